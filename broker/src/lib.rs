@@ -1,0 +1,1 @@
+//! A small broker that follows the replication protocol of Kafka 4.

@@ -1,0 +1,1 @@
+//! Turns arguments into calls, and their outcome into an exit code.

@@ -1,0 +1,113 @@
+//! The targets, behind two traits. Nothing outside this module asks which target it runs on.
+//!
+//! A target reports what it sees by recording events in the run's [`Journal`]: the controller's
+//! view, samples of the replicas, each send's outcome, each read, and any unplanned death.
+
+use std::{path::PathBuf, rc::Rc};
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use crate::{
+    action::Action,
+    history::{Journal, Span},
+    node::Node,
+    plan::{Cell, Target},
+};
+
+/// A running cluster. Its futures may be dropped at any `await`: the runner bounds every call.
+#[async_trait(?Send)]
+pub trait Cluster {
+    /// Carries out an action that the runner has just recorded.
+    ///
+    /// The runner names only nodes in a state that suits the action: `Start` gets nodes that are
+    /// down, `Pause` and `Stop` running ones, `Resume` paused ones, `Kill` any that are not down.
+    /// The disk faults get any node, and kill it first if need be.
+    /// `Stop` and the killing actions return once the processes are gone. `Start` returns once a
+    /// broker is spawned, or the controller answers. `Set` and `Elect` return once the journal
+    /// shows the changes that they caused.
+    async fn apply(&self, action: &Action) -> Result<()>;
+
+    /// Asks a broker about its replica, without crossing a faulted link.
+    async fn probe(&self, broker: Node, partition: u32) -> Result<Offsets>;
+
+    /// Starts the workload's producers and consumers, and returns once they are ready.
+    async fn connect(&self) -> Result<Rc<dyn Client>>;
+
+    /// Ends every client, process and task. Whichever failed is recorded as a problem.
+    async fn shut_down(&self);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Offsets {
+    pub log_end: u64,
+    pub high_watermark: u64,
+}
+
+/// The workload's clients. Consumers run by themselves, and record what they read.
+#[async_trait(?Send)]
+pub trait Client {
+    /// Hands records to their producer, which later records exactly one outcome for each.
+    /// Each producer's sequence numbers in a partition count up from 0 without a gap.
+    fn send(&self, records: Span);
+
+    /// Nothing more will be sent. Returns once every send has its outcome.
+    async fn settle(&self) -> Result<()>;
+
+    /// Writes the sentinel numbered `attempt` with `acks=all`, and returns its offset.
+    /// Neither its send nor its outcome is recorded.
+    async fn write_sentinel(&self, partition: u32, attempt: u64) -> Result<u64>;
+
+    /// Records a fresh read of one replica, from offset 0 to just before `end`.
+    async fn read_replica(&self, broker: Node, partition: u32, end: u64) -> Result<()>;
+}
+
+/// The choices that all runs of one command share.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub broker_bin: Option<PathBuf>,
+    pub kafka_home: Option<PathBuf>,
+    /// Keep the nodes' data in the run's folder, instead of a scratch folder that is removed.
+    pub keep_data: bool,
+    pub trace: bool,
+}
+
+/// What one run launches.
+pub struct Launch<'a> {
+    pub cell: &'a Cell,
+    pub options: &'a Options,
+    pub seed: u64,
+    /// The run's own folder, for the nodes' logs. Only a simulated run can do without.
+    pub folder: Option<PathBuf>,
+    pub journal: Journal,
+}
+
+/// Checks, before anything starts, that this machine has what these cells need.
+pub fn prepare(_cells: &[&Cell], _options: &Options) -> Result<()> {
+    Ok(())
+}
+
+/// How many runs on this target the machine can hold at once without disturbing their timers.
+pub fn default_jobs(target: Target) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    match target {
+        Target::Local => 6 * cores,
+        Target::Kafka | Target::Sim => cores,
+    }
+}
+
+/// The single-threaded runtime that a run on this target needs, inside a `LocalSet`.
+pub fn runtime(target: Target) -> std::io::Result<tokio::runtime::Runtime> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    match target {
+        Target::Sim => builder.enable_time().start_paused(true),
+        Target::Local | Target::Kafka => builder.enable_all(),
+    }
+    .build()
+}
+
+/// Returns once every broker is unfenced, each ISR is full, each first replica leads, and every
+/// replica knows it. If the future is dropped or fails, it leaves nothing running.
+pub async fn launch(launch: Launch<'_>) -> Result<Box<dyn Cluster>> {
+    anyhow::bail!("the {} target is not built yet", launch.cell.target)
+}
