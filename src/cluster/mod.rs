@@ -3,6 +3,13 @@
 //! A target reports what it sees by recording events in the run's [`Journal`]: the controller's
 //! view, samples of the replicas, each send's outcome, each read, and any unplanned death.
 
+pub mod group;
+mod port;
+pub mod process;
+pub mod reaper;
+pub mod relay;
+pub mod tasks;
+
 use std::{path::PathBuf, rc::Rc};
 
 use anyhow::Result;

@@ -1,0 +1,93 @@
+//! One child process, with whatever it spawns. Its leader is reaped only on drop, so that its id
+//! cannot pass to a stranger while anything could still signal it.
+
+use std::{
+    io,
+    os::unix::process::ExitStatusExt,
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus},
+};
+
+use anyhow::Result;
+use nix::{
+    libc,
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::reaper::{self, Ticket};
+
+pub struct Group {
+    leader: Child,
+    ticket: Option<Ticket>,
+}
+
+/// The ends of whichever streams the command asked to have piped.
+pub struct Pipes {
+    pub stdin: Option<ChildStdin>,
+    pub stdout: Option<ChildStdout>,
+    pub stderr: Option<ChildStderr>,
+}
+
+impl Group {
+    pub fn spawn(command: Command) -> Result<(Group, Pipes)> {
+        let (mut leader, ticket) = reaper::spawn(command)?;
+        let pipes = Pipes { stdin: leader.stdin.take(), stdout: leader.stdout.take(), stderr: leader.stderr.take() };
+        Ok((Group { leader, ticket: Some(ticket) }, pipes))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.leader.id()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // It fails only if every member has exited.
+        let _ = killpg(Pid::from_raw(self.id() as i32), signal);
+    }
+
+    /// Waits for the leader to exit.
+    pub async fn exited(&self) -> io::Result<ExitStatus> {
+        self.reached(libc::WEXITED).await
+    }
+
+    /// Waits for the leader to freeze, or to exit.
+    pub async fn frozen(&self) -> io::Result<()> {
+        self.reached(libc::WEXITED | libc::WSTOPPED).await.map(drop)
+    }
+
+    /// How the leader exited, if it has.
+    pub fn exit_status(&self) -> io::Result<Option<ExitStatus>> {
+        self.peek(libc::WEXITED)
+    }
+
+    async fn reached(&self, states: libc::c_int) -> io::Result<ExitStatus> {
+        let mut changes = signal(SignalKind::child())?;
+        loop {
+            if let Some(status) = self.peek(states)? {
+                return Ok(status);
+            }
+            changes.recv().await;
+        }
+    }
+
+    /// Unlike `Child::try_wait`, this does not reap.
+    fn peek(&self, states: libc::c_int) -> io::Result<Option<ExitStatus>> {
+        // SAFETY: all zeroes is a valid `siginfo_t`, and `waitid` fills in the fields read here.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            if libc::waitid(libc::P_PID, self.id(), &mut info, states | libc::WNOHANG | libc::WNOWAIT) != 0 {
+                return Err(io::Error::last_os_error());
+            }
+            let shift = if info.si_code == libc::CLD_EXITED { 8 } else { 0 };
+            Ok((info.si_pid() != 0).then(|| ExitStatus::from_raw(info.si_status() << shift)))
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::SIGKILL);
+        self.ticket = None;
+        let _ = self.leader.wait();
+    }
+}
