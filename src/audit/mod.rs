@@ -1,28 +1,38 @@
 //! Decides which acknowledged writes survived, and why the others did not, from the history alone.
 //! Without a complete final read, the verdict is inconclusive.
 
+mod anomalies;
+mod auditor;
+mod explain;
+mod ledger;
+mod log;
+mod ranges;
+pub mod timeline;
+mod timing;
+mod verdict;
+mod words;
+
+use std::path::Path;
+
+use anyhow::Result;
+pub use auditor::Auditor;
 use serde::{Deserialize, Serialize};
+pub use timeline::Timeline;
+pub use verdict::{Figures, Judgement, Verdict, verdict};
 
 use crate::{
     expect::Anomaly,
-    history::{Entry, Header, Problem, Span},
+    history::{Header, Problem, Saved, Span},
 };
 
-/// Takes a history one entry at a time, so that none has to fit in memory.
-pub struct Auditor {}
-
-impl Auditor {
-    pub fn new(_header: Header) -> Auditor {
-        todo!()
+/// Audits a saved history.
+pub fn saved(path: &Path) -> Result<Audit> {
+    let mut history = Saved::open(path)?;
+    let mut auditor = Auditor::new(history.header.clone());
+    while let Some(entry) = history.next_entry()? {
+        auditor.observe(&entry);
     }
-
-    pub fn observe(&mut self, _entry: &Entry) {
-        todo!()
-    }
-
-    pub fn finish(self) -> Audit {
-        todo!()
-    }
+    Ok(auditor.finish())
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +46,18 @@ pub struct Audit {
     pub findings: Vec<Finding>,
     /// Those in the history, and those that the audit adds: nothing acked, no final read, no end.
     pub problems: Vec<Problem>,
+    pub timeline: Timeline,
+}
+
+impl Audit {
+    pub fn figures(&self) -> Figures<'_> {
+        Figures {
+            counts: &self.counts,
+            unavailable_ms: self.unavailable_ms,
+            p99_ms: self.latency_ms.p99,
+            problems: &self.problems,
+        }
+    }
 }
 
 /// `None` is a count that was not measured.
@@ -53,6 +75,21 @@ pub struct Counts {
     pub misplaced: Option<u64>,
     pub phantom: Option<u64>,
     pub diverged: Option<u64>,
+}
+
+impl Counts {
+    pub fn anomaly(&self, kind: Anomaly) -> Option<u64> {
+        match kind {
+            Anomaly::Lost => self.lost,
+            Anomaly::Duplicated => self.duplicated,
+            Anomaly::Reordered => self.reordered,
+            Anomaly::Vanished => self.vanished,
+            Anomaly::Skipped => self.skipped,
+            Anomaly::Misplaced => self.misplaced,
+            Anomaly::Phantom => self.phantom,
+            Anomaly::Diverged => self.diverged,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -70,6 +70,8 @@ pub enum Reader {
     Consumer(u32),
     /// The final read of this broker's copy.
     Replica(Node),
+    /// The final log of imported logs, which name no broker.
+    Log,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,6 +113,9 @@ pub enum Event {
     FinalReadBegan { partition: u32 },
     /// Each of `replicas` was read from 0 to just before `end`. The copy of `leader` is the final log.
     FinalReadEnded { partition: u32, leader: Node, replicas: Vec<Node>, end: u64 },
+    /// The reads of [`Reader::Log`] are over. They show nothing of the offsets below `from`, nor,
+    /// if they may have stopped before the log did, of those from `end` on.
+    LogReadEnded { partition: u32, from: u64, end: Option<u64> },
 
     /// The controller's view of a partition changed.
     Partition(PartitionState),

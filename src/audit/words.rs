@@ -1,0 +1,28 @@
+//! Numbers and lists, as they stand in a sentence.
+
+use std::fmt::Display;
+
+const MAX_LISTED: usize = 9;
+
+/// `12,345`
+pub fn number(value: u64) -> String {
+    match value {
+        0..1000 => value.to_string(),
+        _ => format!("{},{:03}", number(value / 1000), value % 1000),
+    }
+}
+
+/// `1 record`, `2 records`
+pub fn count_of(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// `b1, b2 and b3`
+pub fn list(items: &[impl Display]) -> String {
+    let mut words: Vec<_> = items.iter().take(MAX_LISTED).map(ToString::to_string).collect();
+    if items.len() > MAX_LISTED {
+        words.push(format!("{} more", items.len() - MAX_LISTED));
+    }
+    let last = words.pop().unwrap_or_default();
+    if words.is_empty() { last } else { format!("{} and {last}", words.join(", ")) }
+}
