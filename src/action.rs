@@ -74,6 +74,15 @@ impl Links {
         !self.holds((a, b)) && !self.holds((b, a))
     }
 
+    /// Whether no cut or delay is in force.
+    pub fn are_whole(&self) -> bool {
+        self.cut.is_empty() && self.delay.is_empty()
+    }
+
+    pub fn longest_delay(&self) -> Duration {
+        self.delay.values().max().copied().unwrap_or_default()
+    }
+
     pub fn delay(&self, flow: Flow) -> Duration {
         self.delay.get(&flow).copied().unwrap_or_default()
     }

@@ -18,6 +18,8 @@ struct Shared {
     view: RefCell<View>,
     sink: RefCell<Box<dyn FnMut(Entry)>>,
     changed: Notify,
+    /// Like `changed`, but quiet while only records flow.
+    cluster_changed: Notify,
 }
 
 impl Journal {
@@ -27,10 +29,14 @@ impl Journal {
             view: RefCell::default(),
             sink: RefCell::new(Box::new(sink)),
             changed: Notify::new(),
+            cluster_changed: Notify::new(),
         }))
     }
 
     pub fn record(&self, event: Event) {
+        if matches!(event, Event::Action(_) | Event::Problem(_) | Event::Partition(_) | Event::Registration { .. }) {
+            self.0.cluster_changed.notify_waiters();
+        }
         let entry = Entry { us: self.0.began.elapsed().as_micros() as u64, event };
         self.0.view.borrow_mut().apply(&entry.event);
         self.0.sink.borrow_mut()(entry);
@@ -47,9 +53,18 @@ impl Journal {
     }
 
     /// Returns once the condition holds. The caller bounds the time.
-    pub async fn until(&self, mut holds: impl FnMut(&View) -> bool) {
+    pub async fn until(&self, holds: impl FnMut(&View) -> bool) {
+        self.wait(&self.0.changed, holds).await;
+    }
+
+    /// A cheaper [`Journal::until`], for a condition on nodes, links, partitions and problems alone.
+    pub async fn until_cluster(&self, holds: impl FnMut(&View) -> bool) {
+        self.wait(&self.0.cluster_changed, holds).await;
+    }
+
+    async fn wait(&self, change: &Notify, mut holds: impl FnMut(&View) -> bool) {
         while !holds(&self.view()) {
-            self.0.changed.notified().await;
+            change.notified().await;
         }
     }
 }

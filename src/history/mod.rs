@@ -10,4 +10,4 @@ mod view;
 pub use event::*;
 pub use file::{Saved, Writer};
 pub use journal::Journal;
-pub use view::{NodeView, Process, View};
+pub use view::{NodeView, Process, Traffic, View};

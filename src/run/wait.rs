@@ -1,0 +1,119 @@
+//! The `wait` step. Only a required wait for acks or reads that expires is an outage.
+
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::{Outcome, select::Resolver, stage::Stage, stuck};
+use crate::{
+    history::{PartitionState, Problem, ProblemKind, Traffic, View},
+    node::Node,
+    plan::{Condition, Rate, Wait},
+};
+
+pub async fn wait(stage: &Stage<'_>, wait: &Wait, resolver: &mut Resolver, former_leaders: &[Option<Node>]) -> Outcome {
+    let partition = wait.partition.unwrap_or(0);
+    let mut resolve = |selector| {
+        let view = stage.journal.view();
+        resolver.nodes(selector, &view, |node| state(&view, partition).replicas.contains(&node))
+    };
+    let leader = |view: &View| state(view, partition).leader;
+    let result = match &wait.condition {
+        Condition::Sent(count) if stage.cell.workload.command.is_some() => {
+            sleep(sending_time(stage, wait, *count)).await;
+            Ok(())
+        }
+        Condition::Sent(count) => records(stage, wait, *count, |traffic| traffic.sent, ProblemKind::Stuck).await,
+        Condition::Acked(count) => records(stage, wait, *count, |traffic| traffic.acked, ProblemKind::Outage).await,
+        Condition::Consumed(count) => {
+            records(stage, wait, *count, |traffic| traffic.consumed, ProblemKind::Outage).await
+        }
+        Condition::IsrAtMost(size) => {
+            cluster(stage, wait, |view| state(view, partition).isr.len() <= usize::from(*size)).await
+        }
+        Condition::IsrFull => cluster(stage, wait, |view| view.isr_is_full(partition)).await,
+        Condition::IsrHolds(selector) => {
+            let brokers = resolve(selector)?;
+            cluster(stage, wait, |view| view.in_sync(partition, &brokers)).await
+        }
+        Condition::LeaderAny => cluster(stage, wait, |view| view.serving_leader(partition).is_some()).await,
+        Condition::LeaderNone => cluster(stage, wait, |view| leader(view).is_none()).await,
+        Condition::LeaderChanged => {
+            cluster(stage, wait, |view| leader(view) != former_leaders[partition as usize]).await
+        }
+        Condition::LeaderIs(selector) => {
+            let brokers = resolve(selector)?;
+            cluster(stage, wait, |view| view.serving_leader(partition).is_some_and(|it| brokers.contains(&it))).await
+        }
+    };
+    if wait.optional { Ok(()) } else { result }
+}
+
+fn state(view: &View, partition: u32) -> &PartitionState {
+    &view.partitions[partition as usize]
+}
+
+/// The limit that the plan sets, outright or by making the wait optional.
+fn own_limit(stage: &Stage<'_>, wait: &Wait) -> Option<Duration> {
+    wait.timeout.or(wait.optional.then(|| stage.limits.optional()))
+}
+
+async fn cluster(stage: &Stage<'_>, wait: &Wait, holds: impl FnMut(&View) -> bool) -> Outcome {
+    let limit = own_limit(stage, wait).unwrap_or_else(|| stage.patience());
+    timeout(limit, stage.journal.until_cluster(holds)).await.map_err(|_| {
+        stuck(format!(
+            "it did not hold within {limit:?}: {}",
+            describe(&stage.journal.view(), wait.partition.unwrap_or(0))
+        ))
+    })
+}
+
+/// The state of a partition, for a message about a wait that expired.
+pub fn describe(view: &View, partition: u32) -> String {
+    let state = state(view, partition);
+    let leader = state.leader.map_or("no leader".into(), |leader| format!("leader {leader}"));
+    let isr: Vec<_> = state.isr.iter().map(Node::to_string).collect();
+    format!("partition {partition} had {leader} and ISR [{}]", isr.join(", "))
+}
+
+/// How long the workload takes to send this many of the records that the wait counts.
+fn sending_time(stage: &Stage<'_>, wait: &Wait, count: u64) -> Duration {
+    let Rate::PerSecond(rate) = stage.cell.workload.rate else { return Duration::ZERO };
+    let share = wait.partition.map_or(1, |_| stage.cell.cluster.partitions);
+    Duration::from_secs_f64((count as f64 * f64::from(share) / rate).min(f64::from(u32::MAX)))
+}
+
+async fn records(stage: &Stage<'_>, wait: &Wait, count: u64, of: fn(Traffic) -> u64, kind: ProblemKind) -> Outcome {
+    let (workload, journal) = (&stage.cell.workload, stage.journal);
+    let counted = |view: &View| of(view.traffic(wait.partition));
+    let before = counted(&journal.view());
+    // A workload that has ended has no more to give than it sent.
+    let all_there_is = |view: &View| {
+        workload.records.is_some_and(|total| view.sent >= total).then(|| view.traffic(wait.partition).sent)
+    };
+    let holds = |view: &View| {
+        counted(view) - before >= count || all_there_is(view).is_some_and(|all| count <= all && all <= counted(view))
+    };
+    let own = own_limit(stage, wait);
+    let limit = own.unwrap_or_else(|| match workload.rate {
+        Rate::PerSecond(_) => stage.patience() + sending_time(stage, wait, count),
+        // A full window opens again only once its sends have their outcomes.
+        Rate::Max => stage.patience().max(stage.limits.settle),
+    });
+    // With no rate to go by, only a whole limit without progress shows an outage.
+    let renews = own.is_none() && (workload.rate == Rate::Max || workload.command.is_some());
+    let mut reached = before;
+    while timeout(limit, journal.until(holds)).await.is_err() {
+        let view = journal.view();
+        if renews && counted(&view) > reached {
+            reached = counted(&view);
+            continue;
+        }
+        if let Some(all) = all_there_is(&view).filter(|&all| all < count) {
+            return Err(stuck(format!("it waits for {count} records, but workload.records sends only {all}")));
+        }
+        let (got, state) = (counted(&view) - before, describe(&view, wait.partition.unwrap_or(0)));
+        return Err(Problem { kind, message: format!("only {got} of {count} records came within {limit:?}: {state}") });
+    }
+    Ok(())
+}
