@@ -39,6 +39,12 @@ pub struct Shape {
     pub partitions: u32,
 }
 
+impl Default for Shape {
+    fn default() -> Shape {
+        Shape { brokers: 3, partitions: 1 }
+    }
+}
+
 impl Shape {
     pub fn broker_nodes(self) -> impl Iterator<Item = Node> + Clone {
         (1..=self.brokers).map(Node::new)
@@ -66,6 +72,13 @@ pub struct Workload {
     pub records: Option<u64>,
     /// The user's own producer, in place of the built-in ones.
     pub command: Option<Vec<String>>,
+}
+
+impl Default for Workload {
+    fn default() -> Workload {
+        let rate = Rate::PerSecond(1000.0);
+        Workload { producers: 2, consumers: 1, rate, record_size: 100, records: None, command: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,6 +1,6 @@
 //! The steps of a checked plan. `Display` writes each on one line, as it would stand in a plan.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use crate::{action::Elect, node::Node};
 
@@ -35,7 +35,7 @@ pub enum Step {
     Wait(Wait),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Verb {
     Kill,
@@ -67,7 +67,7 @@ pub enum Term {
     Named(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Role {
     Leader,
@@ -98,10 +98,4 @@ pub enum Condition {
     LeaderNone,
     LeaderChanged,
     LeaderIs(Selector),
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self:?}")
-    }
 }
