@@ -87,8 +87,8 @@ fn units(text: &str, unit: Duration) -> Option<u64> {
 fn version(text: &str) -> Option<String> {
     let parts = text.strip_prefix('v').unwrap_or(text).split('.').map(|part| part.parse::<u16>().ok());
     match parts.collect::<Option<Vec<_>>>()?[..] {
-        [major @ 4.., minor] => Some(format!("{major}.{minor}.0")),
-        [major @ 4.., minor, patch] => Some(format!("{major}.{minor}.{patch}")),
+        [major @ 4..=u16::MAX, minor] => Some(format!("{major}.{minor}.0")),
+        [major @ 4..=u16::MAX, minor, patch] => Some(format!("{major}.{minor}.{patch}")),
         _ => None,
     }
 }
