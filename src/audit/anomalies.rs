@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::{
     ledger::{Ack, FinalRead, Ledger, Seen},
-    log::{Id, Log, Run, producer},
+    log::{Id, Log, Run, is_ordered, producer},
     ranges::Ranges,
 };
 use crate::{expect::Anomaly, history::Reader, node::Node};
@@ -69,7 +69,7 @@ impl Anomalies {
                     self.duplicated.push(run.part(ids));
                     continue;
                 }
-                for ids in acked.inside(ids) {
+                for ids in acked.inside(ids).filter(|ids| is_ordered(ids.start)) {
                     let latest = latest.entry(producer(ids.start)).or_default();
                     if ids.start < *latest {
                         self.reordered.push(run.part(ids));

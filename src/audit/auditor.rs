@@ -4,9 +4,9 @@
 use super::{
     Audit, Counts, Timeline,
     anomalies::Anomalies,
-    explain,
+    explain::Evidence,
     ledger::{Ack, Ledger},
-    log::{Run, ids},
+    log::{Run, ids, is_ordered},
     ranges::length,
     timeline::Samples,
     timing::{Timing, longest_outage, millis},
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     expect::Anomaly,
-    history::{Entry, Event, Header, Problem, ProblemKind, Span},
+    history::{Entry, Event, Header, Problem, ProblemKind, Span, verifiable::Legend},
 };
 
 /// Takes a history one entry at a time, so that none has to fit in memory.
@@ -112,12 +112,18 @@ impl Auditor {
         self.ledger(records.partition)
     }
 
-    pub fn finish(mut self) -> Audit {
+    pub fn finish(self) -> Audit {
+        self.finish_with(None)
+    }
+
+    /// The findings of imported logs speak in the terms of their `legend`.
+    pub(super) fn finish_with(mut self, legend: Option<&Legend>) -> Audit {
         self.ledgers.iter_mut().for_each(Ledger::forget_reads_past_the_sentinel);
         let sends_visible = !self.header.external_producer;
         let found: Vec<_> = self.ledgers.iter().map(|ledger| Anomalies::find(ledger, sends_visible)).collect();
         let counts = self.counts(&found);
-        let mut findings = explain::findings(&self.header, &self.story, &self.ledgers, &found);
+        let mut findings = Evidence { header: &self.header, story: &self.story, samples: &self.samples, legend }
+            .findings(&self.ledgers, &found);
         findings.retain(|finding| counts.anomaly(finding.kind).is_some());
         let partition = findings.first().map_or(0, |finding| finding.partition);
         self.note_problems(&counts, &found);
@@ -138,7 +144,8 @@ impl Auditor {
         let sends_visible = !self.header.external_producer;
         let read_back = ledgers().all(|ledger| ledger.final_read.is_some());
         let consumed = ledgers().any(|ledger| !ledger.consumers.is_empty());
-        let placed = ledgers().flat_map(|ledger| &ledger.acks).any(|ack| ack.placed);
+        let acks = || ledgers().flat_map(|ledger| &ledger.acks);
+        let (placed, ordered) = (acks().any(|ack| ack.placed), acks().any(|ack| is_ordered(ack.run.id)));
         let compared = ledgers().flat_map(|ledger| &ledger.final_read).all(|read| read.leader.is_some());
         let count = |kind, measured: bool| measured.then(|| found.iter().map(|found| found.count(kind)).sum());
         Counts {
@@ -148,7 +155,7 @@ impl Auditor {
             unknown: ledgers().flat_map(Ledger::undecided).map(|ids| length(&ids)).sum(),
             lost: count(Anomaly::Lost, read_back),
             duplicated: count(Anomaly::Duplicated, read_back),
-            reordered: count(Anomaly::Reordered, read_back),
+            reordered: count(Anomaly::Reordered, read_back && ordered),
             vanished: count(Anomaly::Vanished, read_back && consumed),
             skipped: count(Anomaly::Skipped, read_back && consumed),
             misplaced: count(Anomaly::Misplaced, read_back && placed),

@@ -21,6 +21,11 @@ pub fn producer(id: Id) -> Option<u32> {
     u32::try_from(id >> 64).ok()
 }
 
+/// Whether its number tells when it was sent, among the records of its producer.
+pub fn is_ordered(id: Id) -> bool {
+    id >> 64 < Id::from(Span::UNORDERED)
+}
+
 /// `None` for garbled records.
 pub fn span(partition: u32, ids: &Range<Id>) -> Option<Span> {
     Some(Span { producer: producer(ids.start)?, partition, first: ids.start as u64, count: length(ids) })

@@ -12,7 +12,7 @@ mod timing;
 mod verdict;
 mod words;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 pub use auditor::Auditor;
@@ -22,7 +22,7 @@ pub use verdict::{Figures, Judgement, Verdict, verdict};
 
 use crate::{
     expect::Anomaly,
-    history::{Header, Problem, Saved, Span},
+    history::{Header, Problem, Saved, Span, verifiable::Import},
 };
 
 /// Audits a saved history.
@@ -33,6 +33,15 @@ pub fn saved(path: &Path) -> Result<Audit> {
         auditor.observe(&entry);
     }
     Ok(auditor.finish())
+}
+
+/// Audits logs of Kafka's verifiable producer and consumer, given in any order.
+/// [`Saved::is_at`] tells a history from such a log.
+pub fn verifiable(logs: &[PathBuf], final_log: Option<&Path>) -> Result<Audit> {
+    let import = Import::read(logs, final_log)?;
+    let mut auditor = Auditor::new(import.header());
+    let legend = import.replay(|entry| auditor.observe(&entry))?;
+    Ok(auditor.finish_with(Some(&legend)))
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -57,6 +57,8 @@ pub struct Span {
 impl Span {
     /// The producer of the sentinels. They are read like any record, and count as none.
     pub const SENTINEL: u32 = u32::MAX;
+    /// From this producer up, sequence numbers tell records apart, but not the order of their sending.
+    pub const UNORDERED: u32 = 1 << 31;
 
     pub fn end(&self) -> u64 {
         self.first + self.count

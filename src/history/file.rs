@@ -74,24 +74,28 @@ struct Version {
 impl Saved {
     /// Whether the file opens with a header, of whichever format.
     pub fn is_at(path: &Path) -> Result<bool> {
-        Ok(Lines::open(path)?.next()?.is_some_and(|line| serde_json::from_slice::<Version>(line).is_ok()))
+        // Looking into a pipe would take away the start of it.
+        if path.exists() && !path.is_file() {
+            return Ok(false);
+        }
+        Ok(Lines::open(path)?.next()?.is_some_and(|(_, line)| serde_json::from_slice::<Version>(line).is_ok()))
     }
 
     pub fn open(path: &Path) -> Result<Saved> {
         let mut lines = Lines::open(path)?;
-        let header = parse_header(lines.next()?.unwrap_or_default());
-        Ok(Saved { header: header.map_err(|error| lines.error(error))?, lines })
+        let header = parse_header(lines.next()?.map_or(&[], |(_, line)| line));
+        Ok(Saved { header: header.map_err(|error| anyhow!("{}: {error}", lines.place()))?, lines })
     }
 
     pub fn next_entry(&mut self) -> Result<Option<Entry>> {
-        let Some(line) = self.lines.next()? else { return Ok(None) };
+        let Some((_, line)) = self.lines.next()? else { return Ok(None) };
         match serde_json::from_slice::<Entry>(line) {
             Ok(entry) => match check(&entry.event, self.header.partitions) {
                 Ok(()) => Ok(Some(entry)),
-                Err(error) => Err(self.lines.error(error)),
+                Err(error) => bail!("{}: {error}", self.lines.place()),
             },
             Err(_) if self.lines.was_cut_short() => Ok(None),
-            Err(error) => Err(self.lines.error(anyhow!("the history is damaged: {}", without_place(&error)))),
+            Err(error) => bail!("{}: the history is damaged: {}", self.lines.place(), without_place(&error)),
         }
     }
 }

@@ -1,13 +1,13 @@
 //! The lines of a text file, as UTF-8, in bounded memory however long the file is.
 
 use std::{
-    fmt::Display,
+    fmt,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 /// Room for a record of Kafka's default largest size, with every byte of it escaped.
@@ -32,13 +32,13 @@ impl Lines {
     }
 
     /// The next line that is not blank, trimmed.
-    pub fn next(&mut self) -> Result<Option<&[u8]>> {
+    pub fn next(&mut self) -> Result<Option<(Place<'_>, &[u8])>> {
         while !self.exhausted {
             self.number += 1;
             let end = self.line_end()?;
             let line = std::mem::replace(&mut self.start, end + 1)..end;
             if !self.buffer[line.clone()].trim_ascii().is_empty() {
-                return Ok(Some(self.buffer[line].trim_ascii()));
+                return Ok(Some((self.place(), self.buffer[line].trim_ascii())));
             }
         }
         Ok(None)
@@ -53,7 +53,7 @@ impl Lines {
             self.buffer.drain(..std::mem::take(&mut self.start));
             searched = self.buffer.len();
             if searched > MAX_LINE {
-                return Err(self.error(format!("the line is longer than {} MB", MAX_LINE >> 20)));
+                bail!("{}: the line is longer than {} MB", self.place(), MAX_LINE >> 20);
             }
             let read = self.source.by_ref().take(CHUNK).read_to_end(&mut self.buffer);
             if read.with_context(|| format!("cannot read {}", self.path.display()))? == 0 {
@@ -68,8 +68,17 @@ impl Lines {
         self.exhausted
     }
 
-    /// An error at the line last returned.
-    pub fn error(&self, message: impl Display) -> anyhow::Error {
-        anyhow!("{}:{}: {message}", self.path.display(), self.number)
+    /// That of the line last returned.
+    pub fn place(&self) -> Place<'_> {
+        Place(&self.path, self.number)
+    }
+}
+
+/// Shown as `FILE:LINE`.
+pub struct Place<'a>(&'a Path, u64);
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.0.display(), self.1)
     }
 }

@@ -5,6 +5,7 @@ mod file;
 mod journal;
 mod lines;
 pub mod record;
+pub mod verifiable;
 mod view;
 
 pub use event::*;

@@ -53,6 +53,15 @@ fn filler(producer: u32, place: u64, length: usize) -> [u8; 8] {
 
 /// Describes records read from one partition, each with its offset, in as few events as possible.
 pub fn describe<'a>(reader: Reader, partition: u32, records: impl IntoIterator<Item = (u64, &'a [u8])>) -> Vec<Event> {
+    describe_by(reader, partition, records, identify)
+}
+
+pub(super) fn describe_by<'a>(
+    reader: Reader,
+    partition: u32,
+    records: impl IntoIterator<Item = (u64, &'a [u8])>,
+    mut identify: impl FnMut(&[u8]) -> Option<Span>,
+) -> Vec<Event> {
     let mut events = Vec::new();
     for (at, bytes) in records {
         let Some(record) = identify(bytes).filter(|record| record.partition == partition) else {
