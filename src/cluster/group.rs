@@ -57,13 +57,24 @@ impl Group {
 
     /// How the leader exited, if it has.
     pub fn exit_status(&self) -> io::Result<Option<ExitStatus>> {
-        self.peek(libc::WEXITED)
+        self.peek(libc::WEXITED | libc::WNOHANG)
+    }
+
+    /// Blocks the thread until the leader exits.
+    pub fn wait(&self) -> io::Result<ExitStatus> {
+        loop {
+            match self.peek(libc::WEXITED) {
+                Ok(Some(status)) => return Ok(status),
+                Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+                _ => {}
+            }
+        }
     }
 
     async fn reached(&self, states: libc::c_int) -> io::Result<ExitStatus> {
         let mut changes = signal(SignalKind::child())?;
         loop {
-            if let Some(status) = self.peek(states)? {
+            if let Some(status) = self.peek(states | libc::WNOHANG)? {
                 return Ok(status);
             }
             changes.recv().await;
@@ -71,11 +82,11 @@ impl Group {
     }
 
     /// Unlike `Child::try_wait`, this does not reap.
-    fn peek(&self, states: libc::c_int) -> io::Result<Option<ExitStatus>> {
+    fn peek(&self, flags: libc::c_int) -> io::Result<Option<ExitStatus>> {
         // SAFETY: all zeroes is a valid `siginfo_t`, and `waitid` fills in the fields read here.
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
-            if libc::waitid(libc::P_PID, self.id(), &mut info, states | libc::WNOHANG | libc::WNOWAIT) != 0 {
+            if libc::waitid(libc::P_PID, self.id(), &mut info, flags | libc::WNOWAIT) != 0 {
                 return Err(io::Error::last_os_error());
             }
             let shift = if info.si_code == libc::CLD_EXITED { 8 } else { 0 };
@@ -90,4 +101,10 @@ impl Drop for Group {
         self.ticket = None;
         let _ = self.leader.wait();
     }
+}
+
+/// Whether a process that was sent this signal ended as it should. A JVM that shuts down in good
+/// order exits with 128 plus the signal's number.
+pub fn obeyed(status: ExitStatus, signal: Signal) -> bool {
+    status.success() || status.signal() == Some(signal as i32) || status.code() == Some(128 + signal as i32)
 }

@@ -4,6 +4,8 @@
 //! view, samples of the replicas, each send's outcome, each read, and any unplanned death.
 
 pub mod group;
+#[cfg_attr(not(feature = "kafka"), path = "kafka/absent.rs")]
+pub mod kafka;
 mod port;
 pub mod process;
 pub mod reaper;
@@ -90,7 +92,11 @@ pub struct Launch<'a> {
 }
 
 /// Checks, before anything starts, that this machine has what these cells need.
-pub fn prepare(_cells: &[&Cell], _options: &Options) -> Result<()> {
+pub fn prepare(cells: &[&Cell], options: &Options) -> Result<()> {
+    let on_kafka: Vec<&Cell> = cells.iter().copied().filter(|cell| cell.target == Target::Kafka).collect();
+    if !on_kafka.is_empty() {
+        kafka::prepare(&on_kafka, options)?;
+    }
     Ok(())
 }
 
@@ -99,7 +105,8 @@ pub fn default_jobs(target: Target) -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     match target {
         Target::Local => 6 * cores,
-        Target::Kafka | Target::Sim => cores,
+        Target::Kafka => kafka::default_jobs(),
+        Target::Sim => cores,
     }
 }
 
@@ -116,5 +123,8 @@ pub fn runtime(target: Target) -> std::io::Result<tokio::runtime::Runtime> {
 /// Returns once every broker is unfenced, each ISR is full, each first replica leads, and every
 /// replica knows it. If the future is dropped or fails, it leaves nothing running.
 pub async fn launch(launch: Launch<'_>) -> Result<Box<dyn Cluster>> {
-    anyhow::bail!("the {} target is not built yet", launch.cell.target)
+    match launch.cell.target {
+        Target::Kafka => kafka::launch(launch).await,
+        target => anyhow::bail!("the {target} target is not built yet"),
+    }
 }

@@ -5,7 +5,6 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     fs::{self, File},
-    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     process::{Command, ExitStatus},
     rc::Rc,
@@ -17,7 +16,7 @@ use tempfile::TempDir;
 
 use super::{
     Options,
-    group::{Group, Pipes},
+    group::{Group, Pipes, obeyed},
     reaper,
     tasks::Tasks,
 };
@@ -156,10 +155,7 @@ impl Running {
     fn bury(&self, status: ExitStatus, journal: &Journal) {
         let Some(group) = self.group.take() else { return };
         group.signal(Signal::SIGKILL);
-        // A JVM that shuts down in good order exits with 128 plus the signal's number.
-        let obeyed =
-            |signal| status.success() || status.signal() == Some(signal) || status.code() == Some(128 + signal);
-        if !self.asked.get().is_some_and(|signal| obeyed(signal as i32)) {
+        if !self.asked.get().is_some_and(|signal| obeyed(status, signal)) {
             let message = format!("{} died unplanned ({status}): see {}", self.node, self.log.display());
             journal.problem(ProblemKind::Sick, message);
         }
