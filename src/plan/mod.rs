@@ -13,6 +13,8 @@ mod rule;
 mod schema;
 pub mod settings;
 mod step;
+#[cfg(test)]
+mod tests;
 mod write;
 mod yaml;
 

@@ -196,7 +196,7 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error, secrecy: Secrecy
         MultipleDocuments { .. } => {
             ("a second YAML document begins here".to_owned(), "put each document in a file of its own")
         }
-        Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+        nested if is_too_deep(nested) => {
             (format!("nesting passes the limit of {} levels", limits::NESTING), "flatten it")
         }
         Budget { .. } | AliasReplayLimitExceeded { .. } | AliasReplayStackDepthExceeded { .. } => (
@@ -220,6 +220,17 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error, secrecy: Secrecy
         }
     };
     Error::new(place, what, help)
+}
+
+/// The scanner looks ahead through brackets, so it may meet its own limit before we meet ours.
+fn is_too_deep(error: &serde_saphyr::Error) -> bool {
+    use serde_saphyr::{ExternalMessageSource::Parser, granit_parser::ErrorKind::RecursionLimitExceeded};
+    match error {
+        serde_saphyr::Error::ExternalMessage { source, .. } => {
+            matches!(&**source, Parser(scan) if matches!(scan.kind(), RecursionLimitExceeded))
+        }
+        _ => matches!(error.budget_breach(), Some(BudgetBreach::Depth { .. })),
+    }
 }
 
 enum Raw {

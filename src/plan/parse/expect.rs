@@ -41,14 +41,14 @@ fn read_rule(node: &Yaml) -> Result<Rule> {
     for (key, value) in node.pairs("a rule of `expect`", "{when: {acks: 1}, lost: \">0\"}")? {
         match measures.get(key.choice("something that `expect` can bound", &keys)?) {
             Some(&measure) if rule.bounds.contains_key(&measure) => return Err(key.repeated()),
-            Some(&measure) => drop(rule.bounds.insert(measure, read_bound(measure, value)?)),
+            Some(&measure) => drop(rule.bounds.insert(measure, read_bound(measure, key, value)?)),
             None => rule.when = by_setting(value, "`when`", "when: {acks: 1}", read_values)?,
         }
     }
     Ok(rule)
 }
 
-fn read_bound(measure: Measure, node: &Yaml) -> Result<Bound> {
+fn read_bound(measure: Measure, key: &Yaml, node: &Yaml) -> Result<Bound> {
     let text = node.word();
     if text.eq_ignore_ascii_case("any") {
         return Ok(Bound::Any);
@@ -60,16 +60,16 @@ fn read_bound(measure: Measure, node: &Yaml) -> Result<Bound> {
     } else {
         (whole_number(amount).filter(|&count| count <= limits::RECORDS).map(|count| count as f64), "\">0\"")
     };
+    let help = format!("write a bound in quotes, like `{measure}: {example}`");
     match (sign, amount) {
         ("" | "=" | "==", Some(amount)) => Ok(Bound::Exactly(amount)),
         (">", Some(amount)) => Ok(Bound::Above(amount)),
         (">=", Some(amount)) => Ok(Bound::AtLeast(amount)),
         ("<", Some(amount)) if amount > 0.0 => Ok(Bound::Below(amount)),
         ("<=", Some(amount)) => Ok(Bound::AtMost(amount)),
-        _ => {
-            let help = format!("write a bound in quotes, like `{measure}: {example}`");
-            Err(node.mismatch(&measure.to_string(), "a number, a bound that can hold, or any", help))
-        }
+        // Without quotes, YAML takes `>1` for the start of an empty block of text.
+        _ if node.scalar() == Some("") => Err(key.error(format!("{measure} has no bound"), help)),
+        _ => Err(node.mismatch(&measure.to_string(), "a number, a bound that can hold, or any", help)),
     }
 }
 

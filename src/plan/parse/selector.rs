@@ -88,7 +88,9 @@ impl Names {
                 let known = WORDS.into_iter().chain(conditions).chain(self.given.keys().map(String::as_str));
                 let help = match closest(word, known) {
                     _ if text.contains(',') => "write several nodes as a list, like `[b1, b2]`".to_owned(),
-                    Some(close) if close == word => "only a role takes a partition, as in `leader@2`".to_owned(),
+                    close if close == Some(word) || looks_like_a_broker(word) => {
+                        "only a role takes a partition, as in `leader@2`".to_owned()
+                    }
                     Some(close) => format!("did you mean `{close}`?"),
                     None => format!("{}, or give the name in an earlier `let`", self.choices()),
                 };
@@ -109,16 +111,17 @@ impl Names {
         }
     }
 
-    /// Reads a `let`. Its names can be used from the next step on.
+    /// Reads a `let`. Each name can be used from there on.
     pub fn define(&mut self, node: &Yaml, subject: &str) -> Result<Vec<(String, Selector)>> {
         let example = "let: {old: leader}";
-        let read = |(name, value): &(Yaml, Yaml)| Ok((new_name(name)?, self.selector(value, subject, Reach::Nodes)?));
-        let names: Vec<_> = node.pairs(subject, example)?.iter().map(read).collect::<Result<_>>()?;
+        let mut names = Vec::new();
+        for (name, value) in node.pairs(subject, example)? {
+            let (name, selector) = (new_name(name)?, self.selector(value, subject, Reach::Nodes)?);
+            self.given.insert(name.clone(), selector.0.iter().any(|term| self.is_controller(term)));
+            names.push((name, selector));
+        }
         if names.is_empty() {
             return Err(node.error(format!("{subject} gives no name"), format!("write it like `{example}`")));
-        }
-        for (name, selector) in &names {
-            self.given.insert(name.clone(), selector.0.iter().any(|term| self.is_controller(term)));
         }
         Ok(names)
     }
@@ -146,8 +149,8 @@ impl Names {
         let peers = |term: &Term| match term {
             Term::Clients => vec![Peer::Clients],
             Term::Node(node) => vec![Peer::Node(*node)],
-            Term::Role(..) | Term::Brokers | Term::Random => self.cluster.broker_nodes().map(Peer::Node).collect(),
-            Term::All | Term::Named(_) => self.cluster.nodes().map(Peer::Node).collect(),
+            Term::Role(..) | Term::Brokers => self.cluster.broker_nodes().map(Peer::Node).collect(),
+            Term::All | Term::Random | Term::Named(_) => self.cluster.nodes().map(Peer::Node).collect(),
         };
         selector.0.iter().flat_map(peers).collect()
     }

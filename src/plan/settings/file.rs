@@ -14,7 +14,8 @@ use crate::plan::{
 };
 
 /// Keys that chaos skips, but that show what a file describes.
-const BROKER_SIGNS: [&str; 6] = ["process.roles", "node.id", "broker.id", "log.dirs", "log.dir", "zookeeper.connect"];
+const BROKER_SIGNS: [&str; 7] =
+    ["listeners", "process.roles", "node.id", "broker.id", "log.dirs", "log.dir", "zookeeper.connect"];
 const PRODUCER_SIGNS: [&str; 2] = ["key.serializer", "value.serializer"];
 const CONSUMER_SIGNS: [&str; 4] = ["group.id", "auto.offset.reset", "key.deserializer", "value.deserializer"];
 
@@ -52,15 +53,15 @@ impl Files {
         let is_yaml = has_extension(path, &["yaml", "yml", "json"]);
         let entries = if is_yaml { yaml_entries(&file, &text)? } else { properties_entries(&file, &text)? };
         let mut known = known_entries(&entries)?;
+        refuse_strays(&entries, &known)?;
 
-        let has = |names: &[&str]| entries.iter().any(|entry| names.contains(&entry.key.as_str()));
-        let sets = |wanted: &dyn Fn(Key, Scope) -> bool| known.iter().any(|&(key, _)| wanted(key, key.setting().scope));
-        let brokers = has(&BROKER_SIGNS) || sets(&|_, scope| scope.is_server_side());
-        let consumer = has(&CONSUMER_SIGNS) || sets(&|_, scope| scope == Scope::Consumer);
-        // Brokers and consumers have a `request.timeout.ms` too, so it shows nothing by itself.
+        let has = |names: &[&str]| holds_any(&entries, names);
+        let sets = |wanted: fn(Key) -> bool| known.iter().any(|&(key, _)| wanted(key));
+        let brokers = has(&BROKER_SIGNS) || sets(is_servers);
+        let consumer = has(&CONSUMER_SIGNS) || sets(|key| key.setting().scope == Scope::Consumer);
         let producer = has(&PRODUCER_SIGNS)
-            || sets(&|key, scope| scope == Scope::Producer && key != Key::RequestTimeoutMs)
-            || !brokers && !consumer && sets(&|_, scope| scope.reaches_producer());
+            || sets(is_producers_alone)
+            || !brokers && !consumer && sets(|key| key.setting().scope.reaches_producer());
 
         let names_socket_timeout = has(&[Key::ReplicaSocketTimeoutMs.name()]);
         known.retain_mut(|(key, entry)| match *key {
@@ -68,6 +69,8 @@ impl Files {
                 *key = Key::ReplicaSocketTimeoutMs;
                 brokers && !names_socket_timeout
             }
+            // The producer's and the consumers' are one setting here, and only the producer's decides a loss.
+            _ if consumer && !producer && key.setting().scope == Scope::Clients => false,
             Key::MetadataMaxAgeMs => entry.key == REFRESH || !has(&[REFRESH]),
             // A real rack, such as a cloud's zone, says nothing about our brokers.
             Key::ClientRack => entry.value.as_ref().is_some_and(|rack| Key::ClientRack.read(rack).is_ok()),
@@ -110,6 +113,34 @@ fn known_entries(entries: &[Entry]) -> Result<Vec<(Key, &Entry)>> {
         }
     }
     Ok(known)
+}
+
+fn holds_any(entries: &[Entry], names: &[&str]) -> bool {
+    entries.iter().any(|entry| names.contains(&entry.key.as_str()))
+}
+
+/// Kafka ignores `min.insync.replicas` in a producer's file, and `acks` in a broker's.
+/// To honour them there would be to pass settings that are not in force.
+fn refuse_strays(entries: &[Entry], known: &[(Key, &Entry)]) -> Result<()> {
+    let has = |names: &[&str]| holds_any(entries, names);
+    let (here, there, is_stray): (_, _, fn(Key) -> bool) = match (has(&BROKER_SIGNS), has(&PRODUCER_SIGNS)) {
+        (true, false) if !has(&["bootstrap.servers"]) => ("broker", "producer", is_producers_alone),
+        (false, true) => ("producer", "broker", is_servers),
+        _ => return Ok(()),
+    };
+    known.iter().find(|&&(key, _)| is_stray(key)).map_or(Ok(()), |(_, entry)| {
+        let what = format!("`{}` has no effect in a {here}'s file", entry.key);
+        Err(Error::new(&entry.place, what, format!("move it to the {there}'s file")))
+    })
+}
+
+fn is_servers(key: Key) -> bool {
+    key.setting().scope.is_server_side()
+}
+
+/// Brokers and consumers have a `request.timeout.ms` too, so it shows nothing by itself.
+fn is_producers_alone(key: Key) -> bool {
+    key.setting().scope == Scope::Producer && key != Key::RequestTimeoutMs
 }
 
 fn checked_value(key: Key, entry: &Entry) -> Result<String> {

@@ -29,11 +29,17 @@ impl Context {
         (settings, refusal)
     }
 
+    /// Virtual time is free, so the user's own times need no shortening there.
+    fn real_times(self) -> bool {
+        self.from_files && self.target == Target::Sim
+    }
+
     fn start(self, setting: &Setting, choices: &Choices) -> (Cow<'static, str>, Origin) {
-        // Virtual time is free, so the user's own times need no shortening there.
-        let real_times = self.from_files && self.target == Target::Sim;
-        let default =
-            if real_times && setting.is_scaled() { setting.kafkas_default } else { setting.default_on(self.target) };
+        let default = if self.real_times() && setting.is_scaled() {
+            setting.kafkas_default
+        } else {
+            setting.default_on(self.target)
+        };
         match choices.get(&setting.key) {
             Some((value, from @ Origin::File(_))) => (scale(setting, value, default).into(), from.clone()),
             Some((value, from)) => (value.clone().into(), from.clone()),
@@ -43,7 +49,10 @@ impl Context {
 
     fn refusal(self, settings: &Settings) -> Option<String> {
         use Key::*;
-        let show = |key| match settings.origin(key) {
+        let show = |key: Key| match settings.origin(key) {
+            Origin::File(place) if key.setting().is_scaled() && !self.real_times() => {
+                format!("{key}={} (scaled from {place})", settings.value(key))
+            }
             Origin::File(place) => format!("{key}={} ({place})", settings.value(key)),
             _ => format!("{key}={}", settings.value(key)),
         };

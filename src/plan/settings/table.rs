@@ -184,7 +184,7 @@ pub static TABLE: &[Setting] = &[
         .aliases(&["log.flush.interval.ms"]).maps(&[TOPIC])
         .about("Syncs a log last synced this long ago. Defaults to `log.flush.scheduler.interval.ms`, which it needs"),
     row(Key::EligibleLeaderReplicasVersion, "eligible.leader.replicas.version", Scope::Cluster, number(0, 1), "1")
-        .about("1 lets a replica lead that left an ISR already below its minimum. Defaults to 0 in Kafka 4.0"),
+        .about("With 1, a replica whose leaving put or kept the ISR below its minimum may still lead. Defaults to 0 in Kafka 4.0"),
     row(Key::AutoLeaderRebalanceEnable, "auto.leader.rebalance.enable", Scope::Controller, Kind::Flag, "true")
         .targets("false", "false").maps(&[CONTROLLER])
         .about("Hands the lead back to each partition's first replica"),
