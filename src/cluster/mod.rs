@@ -110,6 +110,11 @@ pub fn default_jobs(target: Target) -> usize {
     }
 }
 
+/// Whether this cell takes all the machine has, so that it would disturb the timers of any other run.
+pub fn runs_alone(cell: &Cell) -> bool {
+    cell.target != Target::Sim && cell.workload.rate == crate::plan::Rate::Max
+}
+
 /// The single-threaded runtime that a run on this target needs, inside a `LocalSet`.
 pub fn runtime(target: Target) -> std::io::Result<tokio::runtime::Runtime> {
     let mut builder = tokio::runtime::Builder::new_current_thread();

@@ -22,7 +22,7 @@ pub struct Cell {
     pub repeat: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Target {
     /// Our own broker, as real processes

@@ -18,6 +18,13 @@ use super::{
 /// Each argument is a file, a folder of plans, or the name of a built-in plan.
 /// A plan that is named twice is loaded once.
 pub fn load(arguments: &[String]) -> Result<Vec<Plan>> {
+    Ok(load_with_sources(arguments)?.into_iter().map(|(_, plan)| plan).collect())
+}
+
+const BUILT_IN: &str = "the built-in ";
+
+/// Like [`load`], and pairs each plan with the argument that would load it alone.
+pub fn load_with_sources(arguments: &[String]) -> Result<Vec<(String, Plan)>> {
     let mut plans: IndexMap<String, (String, Plan)> = IndexMap::new();
     for argument in arguments {
         for (source, plan) in load_one(argument)? {
@@ -35,14 +42,14 @@ pub fn load(arguments: &[String]) -> Result<Vec<Plan>> {
             }
         }
     }
-    Ok(plans.into_values().map(|(_, plan)| plan).collect())
+    Ok(plans.into_values().map(|(source, plan)| (source.trim_start_matches(BUILT_IN).to_owned(), plan)).collect())
 }
 
 fn load_one(argument: &str) -> Result<Vec<(String, Plan)>> {
     let path = Path::new(argument);
     // A folder does not hide a built-in plan, since it may well be the output of that plan's last run.
     if let Some(text) = builtin::text(argument).filter(|_| !path.is_file()) {
-        return Ok(vec![(format!("the built-in {argument}"), Plan::parse(argument, &text)?)]);
+        return Ok(vec![(format!("{BUILT_IN}{argument}"), Plan::parse(argument, &text)?)]);
     }
     if matches!(path.try_exists(), Ok(false)) {
         let names = builtin::names();

@@ -1,4 +1,7 @@
 //! End-to-end tests, as modules of one binary.
 
+mod commands;
+mod own_files;
 mod process;
 mod relay;
+mod support;

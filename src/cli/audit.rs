@@ -1,0 +1,107 @@
+//! `chaos audit`. Every count and verdict is worked out afresh; a saved report only lists the histories.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+
+use super::flags::RenderFlags;
+use crate::{
+    audit::{self, Audit, Verdict},
+    history::Saved,
+    report::{Batch, REPORT_FILE, Report, RunResult, text},
+    run::HISTORY_FILE,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Histories, folders that `chaos run` wrote, or logs of the verifiable producer and consumer
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A verifiable consumer's read from offset 0, made after the run
+    #[arg(long = "final", value_name = "LOG")]
+    final_log: Option<PathBuf>,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<Verdict> {
+        let (mut reports, mut histories, mut logs) = (Vec::new(), Vec::new(), Vec::new());
+        for path in &self.paths {
+            if path.join(REPORT_FILE).exists() || path.ends_with(REPORT_FILE) {
+                reports.push(Report::load(path)?);
+            } else if path.join(HISTORY_FILE).exists() {
+                histories.push(path.join(HISTORY_FILE));
+            } else if path.is_dir() {
+                bail!("{} holds neither {REPORT_FILE} nor {HISTORY_FILE}\nhelp: name the logs in it", path.display());
+            } else if path.is_file() && Saved::is_at(path)? {
+                histories.push(path.clone());
+            } else {
+                logs.push(path.clone());
+            }
+        }
+        let report = if reports.is_empty() && histories.is_empty() {
+            from_logs(&logs, self.final_log.as_deref())?
+        } else if let Some(log) = logs.first().or(self.final_log.as_ref()) {
+            bail!("{} is not a history of chaos\nhelp: audit histories and Kafka's logs separately", log.display());
+        } else {
+            from_histories(reports, &histories, self.paths.len() > 1)?
+        };
+        self.render.deliver(report)
+    }
+}
+
+fn from_logs(logs: &[PathBuf], final_log: Option<&Path>) -> Result<Report> {
+    let audit = audit::verifiable(logs, final_log)?;
+    Ok(Report::new(vec![batch(logs, 1)], IndexMap::new(), RunResult::judge(&[&audit], true), Vec::new()))
+}
+
+fn from_histories(reports: Vec<Report>, histories: &[PathBuf], several: bool) -> Result<Report> {
+    let (mut batches, mut descriptions, mut runs, mut not_applicable) =
+        (Vec::new(), IndexMap::new(), Vec::new(), Vec::new());
+    for report in reports {
+        let no_history = "a run of this report has no history\nhelp: `chaos report` renders it as it was saved";
+        let paths: Option<Vec<_>> = report.runs.iter().map(|run| run.saved_at.clone()).collect();
+        let whole = report.runs.len() >= report.batches.iter().map(|batch| batch.planned_runs).sum();
+        for (run, saved) in judge(&paths.context(no_history)?, whole)?.into_iter().zip(report.runs) {
+            let history = if several { run.history.clone() } else { saved.history };
+            runs.push(RunResult { position: saved.position, history, reproduce: saved.reproduce, ..run });
+        }
+        batches.extend(report.batches);
+        descriptions.extend(report.descriptions);
+        not_applicable.extend(report.not_applicable);
+    }
+    if !histories.is_empty() {
+        batches.push(batch(histories, histories.len()));
+        runs.extend(judge(histories, true)?);
+    }
+    ensure!(!runs.is_empty(), "these reports hold no run\nhelp: name a folder in which a run has finished");
+    Ok(Report::new(batches, descriptions, runs, not_applicable))
+}
+
+/// A result for each history, in order. Those with the same plan, target and settings are repeats of one cell.
+fn judge(histories: &[PathBuf], all_present: bool) -> Result<Vec<RunResult>> {
+    let mut cells: IndexMap<String, Vec<(usize, Audit)>> = IndexMap::new();
+    for (index, path) in histories.iter().enumerate() {
+        let audit = audit::saved(path)?;
+        let header = &audit.header;
+        let cell = format!("{:?}", (&header.plan, &header.target, &header.settings, &header.expect));
+        cells.entry(cell).or_default().push((index, audit));
+    }
+    let mut runs = Vec::new();
+    for (position, repeats) in cells.into_values().enumerate() {
+        let audits: Vec<_> = repeats.iter().map(|(_, audit)| audit).collect();
+        for (run, &(index, _)) in RunResult::judge(&audits, all_present).into_iter().zip(&repeats) {
+            let path = Some(histories[index].clone());
+            runs.push((index, RunResult { position, history: path.clone(), saved_at: path, ..run }));
+        }
+    }
+    runs.sort_by_key(|(index, _)| *index);
+    Ok(runs.into_iter().map(|(_, run)| run).collect())
+}
+
+fn batch(paths: &[PathBuf], runs: usize) -> Batch {
+    let paths: Vec<_> = paths.iter().map(|path| path.canonicalize().ok()).collect();
+    Batch::new(text::digest(format!("{paths:?}").as_bytes()), runs)
+}

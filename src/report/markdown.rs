@@ -1,0 +1,80 @@
+//! Markdown for a job summary or a design review.
+
+use super::{
+    Report,
+    grid::{self, Grid},
+    notes::{self, Notes},
+    text,
+};
+
+pub fn render(report: &Report) -> String {
+    let comparisons = report.comparisons();
+    let mut blocks = vec!["# chaos report".to_owned(), format!("**{}**", notes::conclusion(report))];
+    blocks.extend(report.problems.iter().map(|problem| format!("> **Incomplete:** {}", escape(problem))));
+    blocks.extend(notes::agreement(&comparisons).map(|agreement| escape(&agreement)));
+    let commands = report.batches.iter().map(|batch| format!("    {}", text::printable(&batch.command)));
+    blocks.push(text::words(&[&notes::seeds(report).unwrap_or_default(), "Made by:"]));
+    blocks.push(commands.collect::<Vec<_>>().join("\n"));
+
+    for comparison in &comparisons {
+        let notes = Notes::new(comparison, comparisons.len() > 1);
+        blocks.push(format!("## {} on {}", escape(comparison.plan), escape(&comparison.targets.join(", "))));
+        if !comparison.description.is_empty() {
+            blocks.push(format!("Plan: {}", escape(comparison.description.trim_end())));
+        }
+        blocks.push(table(&Grid::new(comparison, &notes)));
+        blocks.push(footnotes(&notes).join("\n"));
+    }
+    blocks.push(match comparisons.first().map(|comparison| comparison.targets.len()) {
+        Some(1) => grid::LEGEND.into(),
+        _ => {
+            "`212 lost in 2/3` means that two of three runs lost acknowledged writes, and the worse of them 212.".into()
+        }
+    });
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
+}
+
+fn table(grid: &Grid) -> String {
+    let line = |entries: Vec<String>| format!("| {} |", entries.join(" | "));
+    let mut lines = vec![
+        line(grid.columns.iter().map(|column| escape(&column.title)).collect()),
+        line(grid.columns.iter().map(|column| if column.numeric { "--:" } else { "---" }.into()).collect()),
+    ];
+    lines.extend(grid.rows().map(|row| line(row.iter().map(|(_, entry)| escape(&entry.text)).collect())));
+    lines.join("\n")
+}
+
+fn footnotes(notes: &Notes) -> Vec<String> {
+    let mut items = Vec::new();
+    if !notes.safe.is_empty() {
+        items.push(format!("- **✓ Safe in this plan:** {}", escape(&notes.safe.join("; "))));
+    }
+    for cause in notes.causes.values() {
+        let (cell, explanation) = (escape(&cause.cell), escape(&cause.example.explanation));
+        items.push(format!("- **{}** For example, {cell}: {explanation}", cause.letter));
+    }
+    items.extend(notes.not_applicable.iter().map(|reason| format!("- **n/a:** {}", escape(reason))));
+    for complaint in &notes.complaints {
+        let (cell, reasons) = (escape(&complaint.cell), escape(&complaint.reasons));
+        items.push(format!("- **{}** {cell}: {reasons}", complaint.standing.label()));
+        items.extend(complaint.from_files.iter().map(|line| format!("  - {}", escape(line))));
+        items.extend(complaint.run.reproduce.iter().map(|command| format!("  - To run it again: {}", escape(command))));
+    }
+    items
+}
+
+/// Makes text inert anywhere but at the start of a line.
+fn escape(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text::printable(text).chars() {
+        match c {
+            '<' => safe += "&lt;",
+            '>' => safe += "&gt;",
+            '&' => safe += "&amp;",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => safe.extend(['\\', c]),
+            _ => safe.push(c),
+        }
+    }
+    safe
+}

@@ -1,0 +1,212 @@
+//! Chooses what to say under a table: which cells are safe, one example of each cause, and why
+//! any cell did not pass.
+
+use std::collections::HashSet;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::{
+    Report, RunResult,
+    comparison::{Cell, Comparison, Standing},
+    text,
+};
+use crate::{
+    audit::{Finding, Verdict},
+    expect::Anomaly,
+};
+
+const MAX_CAUSES: usize = 8;
+const MAX_SAFE_NAMED: usize = 4;
+
+pub struct Notes<'a> {
+    pub causes: IndexMap<(Anomaly, &'a str), Cause<'a>>,
+    /// Causes that there was no room for.
+    pub causes_left_out: usize,
+    /// Empty unless the plan sets safe settings beside unsafe ones.
+    pub safe: Vec<String>,
+    pub complaints: Vec<Complaint<'a>>,
+    pub not_applicable: IndexSet<&'a str>,
+}
+
+pub struct Cause<'a> {
+    pub letter: char,
+    /// The cell that the example comes from, and that its advice is for.
+    pub cell: String,
+    pub example: &'a Finding,
+}
+
+/// A cell that failed or was inconclusive.
+pub struct Complaint<'a> {
+    pub standing: Standing,
+    pub cell: String,
+    /// Why its worst run did not pass.
+    pub reasons: String,
+    /// `acks=1 from producer.properties:3`
+    pub from_files: Vec<String>,
+    pub run: &'a RunResult,
+}
+
+impl<'a> Notes<'a> {
+    /// `brief` leaves out the causes of anomalies that were expected.
+    pub fn new(comparison: &Comparison<'a>, brief: bool) -> Notes<'a> {
+        let mut causes = causes(comparison, brief);
+        let causes_left_out = causes.len().saturating_sub(MAX_CAUSES);
+        causes.truncate(MAX_CAUSES);
+        Notes {
+            causes,
+            causes_left_out,
+            safe: safe(comparison),
+            complaints: comparison.cells().filter_map(|cell| Complaint::new(comparison, cell)).collect(),
+            not_applicable: comparison.cells().filter_map(|cell| cell.not_applicable).collect(),
+        }
+    }
+
+    pub fn letters_of(&self, cell: &Cell<'a>) -> String {
+        self.letters(std::slice::from_ref(cell))
+    }
+
+    /// The letters of the causes at work in these cells.
+    pub fn letters(&self, cells: &[Cell<'a>]) -> String {
+        let present: HashSet<_> = cells.iter().flat_map(telling).map(key).collect();
+        self.causes.iter().filter(|(key, _)| present.contains(key)).map(|(_, cause)| cause.letter).collect()
+    }
+}
+
+fn key(finding: &Finding) -> (Anomaly, &str) {
+    (finding.kind, &finding.cause)
+}
+
+/// A cell's findings, less those that merely come with a loss or a duplicate in the same run.
+fn telling<'a>(cell: &Cell<'a>) -> impl Iterator<Item = &'a Finding> {
+    cell.runs.iter().flat_map(|&run| {
+        run.findings.iter().filter(|finding| match finding.kind {
+            Anomaly::Vanished | Anomaly::Skipped | Anomaly::Misplaced => run.counts.lost.unwrap_or(0) == 0,
+            Anomaly::Reordered => run.counts.duplicated.unwrap_or(0) == 0,
+            _ => true,
+        })
+    })
+}
+
+/// Each cause's example comes from a failing cell if there is one, and then from the cell with the
+/// fewest other causes, where it stands out best.
+fn causes<'a>(comparison: &Comparison<'a>, brief: bool) -> IndexMap<(Anomaly, &'a str), Cause<'a>> {
+    let mut best = IndexMap::new();
+    for cell in comparison.cells() {
+        let expected = cell.standing() == Standing::Expected;
+        if brief && expected {
+            continue;
+        }
+        let variety = telling(cell).map(key).collect::<HashSet<_>>().len();
+        for finding in telling(cell) {
+            let rank = (expected, variety, std::cmp::Reverse(finding.count));
+            let held = best.entry(key(finding)).or_insert((rank, cell, finding));
+            if rank < held.0 {
+                *held = (rank, cell, finding);
+            }
+        }
+    }
+    best.sort_by_cached_key(|(kind, _), ((expected, ..), ..)| (*expected, *kind));
+    let lettered = best.into_iter().zip(('A'..='Z').cycle());
+    lettered
+        .map(|((key, (_, cell, example)), letter)| (key, Cause { letter, cell: comparison.name(cell), example }))
+        .collect()
+}
+
+fn safe(comparison: &Comparison) -> Vec<String> {
+    let ran = comparison.rows.iter().filter(|row| row.cells.iter().any(|cell| !cell.runs.is_empty()));
+    let (safe, others): (Vec<_>, Vec<_>) =
+        ran.partition(|row| row.cells.iter().all(|cell| cell.runs.is_empty() || cell.standing() == Standing::Safe));
+    if others.is_empty() {
+        return Vec::new();
+    }
+    let mut names: Vec<_> = safe.iter().take(MAX_SAFE_NAMED).map(|row| row.cells[0].settings.clone()).collect();
+    if safe.len() > MAX_SAFE_NAMED {
+        names.push(format!("and {} more, marked ✓", safe.len() - MAX_SAFE_NAMED));
+    }
+    names
+}
+
+impl<'a> Complaint<'a> {
+    pub fn new(comparison: &Comparison, cell: &Cell<'a>) -> Option<Complaint<'a>> {
+        let worst = cell.runs.iter().map(|run| run.verdict).max().filter(|verdict| *verdict != Verdict::Pass)?;
+        let alike: Vec<_> = cell.runs.iter().filter(|run| run.verdict == worst).collect();
+        let run = *alike[0];
+        let mut reasons = run.reasons.join("; ");
+        if cell.runs.len() > 1 {
+            reasons += &format!(" (repeat {}; {} of {} runs)", run.repeat, alike.len(), cell.runs.len());
+        }
+
+        // The settings that the advice would change come first: they are the lines to edit.
+        let advised =
+            |key: &str| run.findings.iter().flat_map(|finding| &finding.advice).any(|to| to.contains_key(key));
+        let mut from_files: Vec<_> =
+            run.settings.iter().filter(|(_, setting)| is_file_and_line(&setting.from)).collect();
+        from_files.sort_by_cached_key(|(key, _)| !advised(key));
+        let from_files = from_files
+            .into_iter()
+            .map(|(key, setting)| {
+                let hint = if advised(key) { " (change this)" } else { "" };
+                format!("{key}={} from {}{hint}", setting.value, setting.from)
+            })
+            .collect();
+        Some(Complaint { standing: cell.standing(), cell: comparison.name(cell), reasons, from_files, run })
+    }
+}
+
+fn is_file_and_line(source: &str) -> bool {
+    source.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u64>().is_ok())
+}
+
+/// The whole report in one sentence.
+pub fn conclusion(report: &Report) -> String {
+    let with = |verdict| report.runs.iter().filter(|run| run.verdict == verdict).count();
+    let passed = || report.runs.iter().filter(|run| run.verdict == Verdict::Pass);
+    let lossy = passed().filter(|run| run.counts.lost > Some(0)).count();
+    let clean = passed().filter(|run| Standing::of(&[run]) == Standing::Safe).count();
+    let parts = [
+        (with(Verdict::Fail), "failed"),
+        (with(Verdict::Inconclusive), "inconclusive"),
+        (clean, "without an anomaly"),
+        (lossy, "lost data as expected"),
+        (with(Verdict::Pass) - lossy - clean, "had other anomalies as expected"),
+    ];
+    let parts: Vec<_> =
+        parts.iter().filter(|(runs, _)| *runs > 0).map(|(runs, what)| format!("{runs} {what}")).collect();
+    let verdict = match report.verdict {
+        Verdict::Pass if clean < report.runs.len() => "As expected",
+        Verdict::Pass => "Pass",
+        Verdict::Fail => "FAIL",
+        Verdict::Inconclusive => "Inconclusive",
+    };
+    let runs = text::plural(report.runs.len(), "run");
+    if parts.is_empty() { format!("{verdict}. {runs}.") } else { format!("{verdict}. {runs}: {}.", parts.join(", ")) }
+}
+
+/// Whether the targets agree, if there are any to compare.
+pub fn agreement(comparisons: &[Comparison]) -> Option<String> {
+    let mut compared = 0;
+    let mut differing = Vec::new();
+    for comparison in comparisons {
+        for (row, kinds) in comparison.rows.iter().filter_map(|row| Some((row, row.disagreements()?))) {
+            compared += 1;
+            let name = text::words(&[comparison.plan, &row.cells[0].settings]);
+            differing.extend(kinds.first().map(|kind| format!("{name} ({kind})")));
+        }
+    }
+    let cells = text::plural(compared, "cell");
+    match (compared, differing.len()) {
+        (0, _) => None,
+        (_, 0) => Some(format!(
+            "In {cells} of {compared} compared, the targets agree on whether data is lost, duplicated (where nothing \
+             was lost) or diverged."
+        )),
+        (_, some) => Some(format!("The targets disagree in {some} of {cells}: {}.", differing.join("; "))),
+    }
+}
+
+/// The seeds of the commands that made a report.
+pub fn seeds(report: &Report) -> Option<String> {
+    let seeds: IndexSet<_> =
+        report.batches.iter().filter_map(|batch| batch.seed).map(|seed| seed.to_string()).collect();
+    (!seeds.is_empty()).then(|| format!("Seed {}.", Vec::from_iter(seeds).join(", ")))
+}

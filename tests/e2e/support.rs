@@ -1,0 +1,93 @@
+//! Runs the `chaos` binary the way a user would, in a folder of its own.
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Command, Output},
+    time::Duration,
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Far longer than any test needs; it only turns a hang into a failure.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Sandbox(TempDir);
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// `chaos` with these arguments, split at spaces, ready to be started here.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_chaos"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");
+        command
+    }
+
+    pub fn chaos(&self, arguments: &str) -> Outcome {
+        finish(self.command(arguments))
+    }
+}
+
+pub fn finish(command: Command) -> Outcome {
+    assert_cmd::Command::from_std(command).timeout(PATIENCE).output().unwrap().into()
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Outcome {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Outcome {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// The words stand on stdout or stderr, wherever their lines were folded.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Outcome {
+        let said = [&self.stdout, &self.stderr].map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+        assert!(said.iter().any(|text| text.contains(words)), "no `{words}` in:\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+}
+
+/// The `runs` of a report.
+pub fn runs(report: &Value) -> &[Value] {
+    report["runs"].as_array().unwrap()
+}
