@@ -3,6 +3,7 @@
 
 mod audit;
 mod flags;
+mod kafka;
 mod output;
 mod plans;
 mod report;
@@ -48,6 +49,9 @@ enum Command {
     Audit(audit::Args),
     /// Render saved runs again; several folders merge into one table
     Report(report::Args),
+    /// Set up Apache Kafka for the kafka target
+    #[command(subcommand)]
+    Kafka(kafka::Command),
     /// Print the JSON Schema of a plan, for editors
     Schema,
     /// Print completions for a shell
@@ -66,6 +70,7 @@ impl Command {
             Command::Plans(args) => args.execute().map(done),
             Command::Audit(args) => args.execute(),
             Command::Report(args) => args.execute(),
+            Command::Kafka(command) => command.execute().map(done),
             Command::Schema => output::print(format!("{:#}\n", plan::schema())).map(done),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

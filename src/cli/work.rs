@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::flags::SettingFlags;
 use crate::{
+    cluster,
     plan::{self, Cell, Plan, Target},
     report::{NotApplicable, Shard, text},
 };
@@ -49,9 +50,10 @@ pub struct Work {
 }
 
 impl WorkFlags {
-    pub fn load(&self) -> Result<Work> {
+    pub fn load(&self, options: &cluster::Options) -> Result<Work> {
         let mut overrides = self.settings.overrides(&self.matrix)?;
         (overrides.strict, overrides.repeat) = (self.strict, self.repeat);
+        overrides.kafka_version = cluster::users_kafka_version(&self.target, options)?;
         let plans = plan::load_with_sources(&self.plans)?;
         let (mut cells, mut not_applicable, mut runs) = (Vec::new(), Vec::new(), 0);
         for (_, plan) in &plans {

@@ -91,6 +91,11 @@ pub struct Launch<'a> {
     pub journal: Journal,
 }
 
+/// The version in `--kafka-home`, if one of these targets would use it.
+pub fn users_kafka_version(targets: &[Target], options: &Options) -> Result<Option<String>> {
+    options.kafka_home.as_deref().filter(|_| targets.contains(&Target::Kafka)).map(kafka::version_in).transpose()
+}
+
 /// Checks, before anything starts, that this machine has what these cells need.
 pub fn prepare(cells: &[&Cell], options: &Options) -> Result<()> {
     let on_kafka: Vec<&Cell> = cells.iter().copied().filter(|cell| cell.target == Target::Kafka).collect();

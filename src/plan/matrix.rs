@@ -66,6 +66,7 @@ impl Plan {
     pub(super) fn combinations(&self, overrides: &Overrides) -> Result<Vec<Choices>> {
         let files = &overrides.files;
         let mut fixed = Choices::new();
+        fixed.extend(overrides.kafka_version.clone().map(|version| (Key::KafkaVersion, (version, Origin::Default))));
         fixed.extend(self.settings.iter().map(|(&key, value)| (key, (value.clone(), Origin::Plan))));
         for setting in TABLE.iter().filter(|setting| files.cover(setting)) {
             fixed.remove(&setting.key);

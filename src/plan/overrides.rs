@@ -17,6 +17,8 @@ pub struct Overrides {
     pub strict: bool,
     /// `--repeat`.
     pub repeat: Option<u32>,
+    /// The default of `kafka.version`, if the user has a release of their own.
+    pub kafka_version: Option<String>,
     pub(super) set: IndexMap<Key, String>,
     pub(super) matrix: IndexMap<Key, Vec<String>>,
     pub(super) files: Files,

@@ -63,13 +63,13 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<Verdict> {
         raise_file_limit();
-        let work = self.work.load()?;
         let options = cluster::Options {
             broker_bin: self.broker_bin.clone(),
             kafka_home: self.kafka_home.clone().filter(|home| !home.is_empty()).map(PathBuf::from),
             keep_data: self.keep_data,
             trace: self.trace,
         };
+        let work = self.work.load(&options)?;
         cluster::prepare(&work.cells.iter().map(|(_, cell)| cell).collect::<Vec<_>>(), &options)?;
         let signals = Signals::catch()?;
         let mut folder = Folder::open(self.out.as_deref())?;

@@ -1,0 +1,24 @@
+//! `chaos kafka`: what the kafka target needs on this machine.
+
+use anyhow::Result;
+
+use super::output;
+use crate::{cluster::kafka, plan::settings::Key};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Put Apache Kafka's jars in your cache folder, and print where. Needs Java and Maven
+    Install {
+        #[arg(default_value = Key::KafkaVersion.setting().kafkas_default)]
+        version: String,
+    },
+}
+
+impl Command {
+    pub fn execute(self) -> Result<()> {
+        let Command::Install { version } = self;
+        let home = kafka::install(&version, &output::tell)?;
+        output::tell(&format!("Kafka {version} is ready for `chaos run PLAN --target kafka`"));
+        output::print(format!("{}\n", home.display()))
+    }
+}
