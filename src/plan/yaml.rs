@@ -186,7 +186,9 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error, secrecy: Secrecy
     use serde_saphyr::Error::*;
     let at = error.location().filter(|at| at.line() > 0);
     let place = at.map_or(file.to_owned(), |at| format!("{file}:{}:{}", at.line(), at.column()));
-    let line = at.and_then(|at| text.lines().nth(at.line() as usize - 1)).unwrap_or_default();
+    let number = at.map_or(0, |at| at.line() as usize);
+    let nearby: Vec<_> = text.lines().take(number).skip(number.saturating_sub(2)).collect();
+    let line = nearby.last().copied().unwrap_or_default();
     let open = secrecy == Secrecy::Open;
     let (what, help) = match error.original_error() {
         DuplicateMappingKey { key: Some(key), .. } if open || super::settings::Key::named(key).is_some() => {
@@ -211,6 +213,10 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error, secrecy: Secrecy
             let detail = if open { format!(": {}", UserMessageFormatter.format_message(other)) } else { String::new() };
             let help = if line.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t') {
                 "indent with spaces: YAML does not allow tabs there"
+            } else if nearby.iter().any(|line| line.contains('\u{a0}')) {
+                "replace the no-break space here or on the line before with a plain one"
+            } else if text.trim_start().starts_with("```") {
+                "remove the Markdown fence (```) around the text"
             } else if open && line.contains(": >") {
                 "put a bound in quotes, like `lost: \">0\"`"
             } else {

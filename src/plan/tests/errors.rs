@@ -112,6 +112,14 @@ fn bad_plans() {
 }
 
 #[test]
+fn text_pasted_from_a_page_is_refused_for_its_cause() {
+    let help = |text| Plan::parse("pasted.yaml", text).unwrap_err().help;
+    assert!(help("name:\u{a0}x\nsteps: [heal]").contains("no-break space"));
+    assert!(help("name: x\nrepeat:\u{a0}2\nsteps: [heal]").contains("no-break space"));
+    assert!(help("```yaml\nsteps: [heal]\n```").contains("Markdown fence"));
+}
+
+#[test]
 fn bad_flags() {
     let complaint = |set, matrix| Overrides::new(&strings(set), &strings(matrix), &[]).unwrap_err().to_string();
     assert_eq!(complaint(&["acks"], &[]), "--set: `acks` has no `=`\nhelp: write it like `acks=all`");
