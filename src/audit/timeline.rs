@@ -1,7 +1,7 @@
 //! What each node did over a run, for one partition, in a form that is ready to draw.
 //! Its size is bounded, however long the run.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -75,6 +75,13 @@ pub(super) struct Samples(BTreeMap<(u32, Node), Vec<Sample>>);
 impl Samples {
     pub fn add(&mut self, partition: u32, broker: Node, us: u64, log_end: u64, high_watermark: u64) {
         self.0.entry((partition, broker)).or_default().push(Sample(millis(us), log_end, high_watermark));
+    }
+
+    /// From the first sample at one of these times.
+    pub fn log_end_within(&self, partition: u32, broker: Node, us: Range<u64>) -> Option<u64> {
+        let samples = self.0.get(&(partition, broker))?;
+        let first = samples.get(samples.partition_point(|sample| sample.0 < millis(us.start)))?;
+        (first.0 < millis(us.end)).then_some(first.1)
     }
 }
 

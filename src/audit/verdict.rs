@@ -52,13 +52,16 @@ fn never_shown(measure: Measure, bound: Bound, repeats: &[Figures]) -> Option<Re
     if !is_race(measure, bound) || repeats.iter().any(|run| run.is_conclusive() && shows(run)) {
         return None;
     }
-    let (name, wanted) = (name(measure), wanted(measure, bound));
+    let wanted = wanted(measure, bound);
     Some(match repeats {
         [run] => (Verdict::Fail, missed(measure, run.value(measure), bound)),
         _ if repeats.iter().any(shows) => {
-            (Verdict::Inconclusive, format!("{name} was {wanted} only in an inconclusive repeat"))
+            (Verdict::Inconclusive, format!("{measure} was {wanted} only in an inconclusive repeat"))
         }
-        _ => (Verdict::Fail, format!("{name} must be {wanted} in one of the {} repeats, and never was", repeats.len())),
+        _ => (
+            Verdict::Fail,
+            format!("{measure} must be {wanted} in one of the {} repeats, and never was", repeats.len()),
+        ),
     })
 }
 
@@ -154,14 +157,7 @@ fn is_over(value: f64, bound: Bound) -> bool {
 
 fn missed(measure: Measure, value: Option<f64>, bound: Bound) -> String {
     let found = value.map_or("was not measured".into(), |value| format!("is {}", amount(measure, value)));
-    format!("{} {found}, and must be {}", name(measure), wanted(measure, bound))
-}
-
-fn name(measure: Measure) -> String {
-    match measure {
-        Measure::Anomaly(kind) => kind.to_string(),
-        _ => format!("{measure:?}").to_lowercase(),
-    }
+    format!("{measure} {found}, and must be {}", wanted(measure, bound))
 }
 
 fn wanted(measure: Measure, bound: Bound) -> String {
@@ -177,8 +173,5 @@ fn wanted(measure: Measure, bound: Bound) -> String {
 }
 
 fn amount(measure: Measure, value: f64) -> String {
-    match measure {
-        Measure::Unavailable | Measure::P99 => format!("{value} ms"),
-        _ => number(value as u64),
-    }
+    if measure.is_time() { format!("{value} ms") } else { number(value as u64) }
 }

@@ -1,0 +1,274 @@
+//! Names the smallest change of a run's settings that prevents an anomaly.
+//! Each remedy is offered only where the run's events meet the conditions under which it works.
+
+use indexmap::IndexMap;
+
+use super::{
+    episode::{Episode, UNCLEAN},
+    phrases,
+    story::Deed,
+};
+use crate::{
+    action::Action,
+    audit::words::list,
+    history::{Effective, Header},
+    node::{Node, Peer},
+};
+
+const MIN_ISR: &str = "min.insync.replicas";
+const ELR: &str = "eligible.leader.replicas.version";
+const IN_FLIGHT: &str = "max.in.flight.requests.per.connection";
+
+#[derive(Clone, Debug, Default)]
+pub struct Advice {
+    /// Empty if no change helps, and `None` if that is not known.
+    pub changes: Option<IndexMap<String, String>>,
+    pub sentence: String,
+}
+
+/// What a setting has to be.
+#[derive(Clone, Copy)]
+enum Need {
+    Is(&'static str, &'static str),
+    AtLeast(&'static str, usize),
+    AtMost(&'static str, usize),
+}
+
+const ACKS_ALL: Need = Need::Is("acks", "all");
+const FLUSH: Need = Need::Is("flush.messages", "1");
+const BY_EPOCH: Need = Need::Is("log.truncation", "leader-epoch");
+const IDEMPOTENCE: [Need; 4] =
+    [ACKS_ALL, Need::Is("enable.idempotence", "true"), Need::AtLeast("retries", 1), Need::AtMost(IN_FLIGHT, 5)];
+
+impl Need {
+    fn key(self) -> &'static str {
+        let (Need::Is(key, _) | Need::AtLeast(key, _) | Need::AtMost(key, _)) = self;
+        key
+    }
+
+    fn value(self) -> String {
+        match self {
+            Need::Is(_, value) => value.into(),
+            Need::AtLeast(_, number) | Need::AtMost(_, number) => number.to_string(),
+        }
+    }
+
+    fn is_met_by(self, value: &str) -> bool {
+        match self {
+            Need::Is(_, wanted) => value == wanted,
+            Need::AtLeast(_, least) => value.parse().is_ok_and(|number: usize| number >= least),
+            Need::AtMost(_, most) => value.parse().is_ok_and(|number: usize| number <= most),
+        }
+    }
+}
+
+struct Remedy {
+    needs: Vec<Need>,
+    effect: String,
+}
+
+fn remedy(needs: impl IntoIterator<Item = Option<Need>>, effect: impl Into<String>) -> Remedy {
+    Remedy { needs: needs.into_iter().flatten().collect(), effect: effect.into() }
+}
+
+#[derive(Clone, Copy)]
+pub struct Adviser<'a>(pub &'a Header);
+
+impl Adviser<'_> {
+    pub fn value(&self, key: &str) -> &str {
+        self.0.settings.get(key).map_or("", |setting| &setting.value)
+    }
+
+    /// For records that the client counted as acked once they were written to a socket.
+    pub fn unanswered(&self) -> Advice {
+        self.smallest([remedy([Some(ACKS_ALL)], "the producer would have sent them again, or reported an error")])
+    }
+
+    pub fn duplicated(&self) -> Advice {
+        self.smallest([remedy(IDEMPOTENCE.map(Some), "the leader would have recognised a second attempt")])
+    }
+
+    pub fn reordered(&self) -> Advice {
+        if self.value("enable.idempotence") == "true" {
+            return Advice::default();
+        }
+        self.smallest([
+            remedy(IDEMPOTENCE.map(Some), "the leader would have refused a batch out of turn"),
+            remedy([Some(Need::AtMost(IN_FLIGHT, 1))], "no batch could have overtaken one that was being retried"),
+        ])
+    }
+
+    pub fn diverged(&self) -> Advice {
+        self.smallest([remedy([Some(BY_EPOCH)], "a follower would have cut its log where it parts from the leader's")])
+    }
+
+    pub fn dropped(&self, episode: &Episode) -> Advice {
+        let mut remedies: Vec<_> = self.winner_keeps_them(episode).into_iter().collect();
+        // Refusing writes is the usual cure, unless it leaves no broker to spare.
+        let (refusal, has_headroom) = self.refuse_them(episode).unzip();
+        let (early, late) = if has_headroom == Some(true) { (refusal, None) } else { (None, refusal) };
+        remedies.extend(early.into_iter().chain(self.elect_a_holder(episode)).chain(late));
+        remedies.extend(self.add_a_replica(episode));
+
+        // No starting value can undo what a step sets.
+        let steps: Vec<_> = episode.story.deeds_within(0..=episode.winner.us).collect();
+        let undoes = |deed: &&Deed, need: &Need| deed.sets(need.key()).is_some_and(|value| !need.is_met_by(value));
+        let obstacle = |remedy: &Remedy| steps.iter().find(|deed| remedy.needs.iter().any(|need| undoes(deed, need)));
+        let blocked_by = episode.forced_by().or_else(|| remedies.iter().find_map(obstacle).copied());
+        remedies.retain(|remedy| obstacle(remedy).is_none());
+        let is_set = |need: &Need| {
+            steps.iter().any(|deed| deed.us < episode.writes[0].ack.us && deed.sets(need.key()).is_some())
+        };
+        remedies.iter_mut().for_each(|remedy| remedy.needs.retain(|need| !is_set(need)));
+
+        let advice = self.smallest(remedies);
+        let why = match blocked_by {
+            _ if advice.changes.is_some() || self.0.settings.is_empty() => return advice,
+            Some(deed) => format!(" once {}", phrases::deed(&deed)),
+            None if episode.damage.is_empty() => return advice,
+            None => ": every replica that Kafka's rules could have waited for crashed or lost its data".into(),
+        };
+        Advice { changes: Some(IndexMap::new()), sentence: format!("No setting prevents this{why}.") }
+    }
+
+    /// The same broker wins, but it holds the records.
+    fn winner_keeps_them(&self, episode: &Episode) -> Option<Remedy> {
+        let winner = episode.winner.leader;
+        let lost_power = episode.damage.iter().all(|deed| matches!(deed.action, Action::PowerLoss(_)));
+        let (flush, cut) = (!episode.damage.is_empty(), episode.truncated_to.is_some());
+        let effect = match (flush, cut) {
+            (true, _) => "they would have been on disk before the ack".into(),
+            (_, true) => format!("{winner} would not have cut them"),
+            _ => format!("they would not have been acked until {winner} had them"),
+        };
+        let isr = &episode.story.scenes[episode.writes[episode.writes.len() - 1].scene].state.isr;
+        let needs = [self.acks_unless(flush && *isr == [winner]), flush.then_some(FLUSH), cut.then_some(BY_EPOCH)];
+        (episode.was_trusted && lost_power).then(|| remedy(needs, effect))
+    }
+
+    /// Too few replicas could copy the records for them to be accepted. Also tells whether a broker could still fail.
+    fn refuse_them(&self, episode: &Episode) -> Option<(Remedy, bool)> {
+        let winner = episode.winner.leader;
+        let is_damaged = !episode.damage.is_empty();
+        let copies =
+            episode.writes.iter().filter(|write| is_damaged || episode.copiers(write).all(|node| node != winner));
+        // Writes that the winner only just missed would have waited until it left the ISR.
+        let last_state = episode.story.scenes[episode.writer.scenes.end - 1].state;
+        let copies = copies.map(|write| episode.copiers(write).count()).max().unwrap_or(last_state.isr.len());
+        let needs = [Some(ACKS_ALL), Some(Need::AtLeast(MIN_ISR, copies + 1))];
+        let replicas = last_state.replicas.len();
+        ((is_damaged || !episode.was_trusted) && copies < replicas)
+            .then(|| (remedy(needs, "these writes would have been refused"), copies + 1 < replicas))
+    }
+
+    /// The controller passes the winner over, for a replica that has the records.
+    fn elect_a_holder(&self, episode: &Episode) -> Vec<Remedy> {
+        if episode.forced_by().is_some() || episode.was_trusted && episode.damage.is_empty() {
+            return Vec::new();
+        }
+        let replicas = episode.story.scenes[episode.winner.scenes.start].state.replicas.len();
+        let min_isr = self.value(MIN_ISR).parse().unwrap_or(1).min(replicas);
+        let mut remedies = Vec::new();
+        for flush in [false, true] {
+            if self.value(ELR) == "0" {
+                remedies.extend(self.wait_for(episode, None, flush));
+            }
+            if !self.value("kafka.version").starts_with("3.") {
+                remedies
+                    .extend((min_isr..=replicas).filter_map(|min_isr| self.wait_for(episode, Some(min_isr), flush)));
+            }
+        }
+        remedies
+    }
+
+    /// With eligible leader replicas, the controller waits for a member of the last ISR that reached
+    /// `min_isr`, and strikes off those that crashed. Without them, it waits for the ISR's last member.
+    fn wait_for(&self, episode: &Episode, min_isr: Option<usize>, flush: bool) -> Option<Remedy> {
+        let (story, election) = (episode.story, episode.unclean.unwrap_or(episode.winner));
+        let before = &story.scenes[..election.scenes.start];
+        let last = before.iter().rposition(|scene| scene.state.isr.len() >= min_isr.unwrap_or(1))?;
+        let candidates = &before[last].state.isr;
+        let is_back = |node: Node, scene: usize| story.scenes[scene].view.node(node).is_serving();
+        // From when it last joined the ISR until it could next be elected.
+        let fate = |node: Node| {
+            let joined = before[..last].iter().rposition(|scene| !scene.state.isr.contains(&node));
+            let back = (election.scenes.start..story.scenes.len()).find(|&scene| is_back(node, scene));
+            story.deeds_within(
+                joined.map_or(0, |scene| before[scene + 1].us)..=back.map_or(u64::MAX, |scene| story.scenes[scene].us),
+            )
+        };
+        let survives = |deed: Deed| flush && matches!(deed.action, Action::PowerLoss(_));
+        let is_intact = |node: &Node| fate(*node).all(|deed| !deed.damages(*node) || survives(deed));
+        let stays_eligible = |node: &&Node| min_isr.is_some() && fate(**node).all(|deed| !deed.crashes(**node));
+        let eligible: Vec<_> = candidates.iter().filter(stays_eligible).copied().collect();
+        let holders = if eligible.is_empty() { candidates } else { &eligible };
+        let is_ready = eligible.iter().any(|&node| is_back(node, election.scenes.start));
+        let needs = [
+            self.acks_unless(*holders == [episode.writer.leader]),
+            min_isr.map(|min_isr| Need::AtLeast(MIN_ISR, min_isr)),
+            min_isr.map(|_| Need::Is(ELR, "1")),
+            (!is_ready).then_some(Need::Is(UNCLEAN, "false")),
+            flush.then_some(FLUSH),
+        ];
+        let names = holders.iter().map(Node::to_string).collect::<Vec<_>>().join(" or ");
+        let effect = match is_ready {
+            true => format!("the controller would have elected {names}, with every acked write"),
+            false => {
+                format!("the partition would have stayed offline until {names} could lead, with every acked write")
+            }
+        };
+        holders.iter().all(is_intact).then(|| remedy(needs, effect))
+    }
+
+    /// The assignment grows to take in a broker that no fault touched.
+    fn add_a_replica(&self, episode: &Episode) -> Option<Remedy> {
+        let replicas = &episode.story.scenes[episode.winner.scenes.start].state.replicas;
+        let faults: Vec<_> = episode.story.deeds_within(0..=episode.winner.us).filter(Deed::is_fault).collect();
+        // A step that names these roles would hit the new replica too.
+        let spreads = faults.iter().any(|deed| deed.text.contains("isr") || deed.text.contains("followers"));
+        let touches = |deed: &Deed, node| {
+            deed.halts(node) || deed.flows().iter().any(|flow| flow.0 == Peer::Node(node) || flow.1 == Peer::Node(node))
+        };
+        let (first, brokers) = (usize::from(replicas.first()?.id()), usize::from(self.0.brokers));
+        let mut added = (replicas.len() + 1..=brokers)
+            .map(|factor| (factor, Node::new(((first + factor - 2) % brokers + 1) as u8)));
+        let (factor, spare) = added.find(|&(_, node)| !spreads && !faults.iter().any(|deed| touches(deed, node)))?;
+        let needs = [Some(ACKS_ALL), Some(Need::AtLeast("replication.factor", factor))];
+        (!episode.damage.is_empty())
+            .then(|| remedy(needs, format!("{spare}, which no fault touched, would have had a copy")))
+    }
+
+    /// `acks: 1` is enough where the broker that answers is the one that counts. `acks: 0` never is.
+    fn acks_unless(&self, leader_suffices: bool) -> Option<Need> {
+        (!leader_suffices || self.value("acks") == "0").then_some(ACKS_ALL)
+    }
+
+    /// The first of those that change the fewest settings. One that changes none has been tried.
+    fn smallest(&self, remedies: impl IntoIterator<Item = Remedy>) -> Advice {
+        let unmet = remedies.into_iter().map(|mut remedy| {
+            remedy.needs.retain(|need| self.0.settings.get(need.key()).is_some_and(|now| !need.is_met_by(&now.value)));
+            remedy
+        });
+        let Some(Remedy { needs, effect }) =
+            unmet.filter(|remedy| !remedy.needs.is_empty()).min_by_key(|remedy| remedy.needs.len())
+        else {
+            return Advice::default();
+        };
+        let words: Vec<_> = needs
+            .iter()
+            .map(|need| format!("`{}: {}`{}", need.key(), need.value(), origin(&self.0.settings[need.key()])))
+            .collect();
+        Advice {
+            changes: Some(needs.iter().map(|need| (need.key().into(), need.value())).collect()),
+            sentence: format!("With {}, {effect}.", list(&words)),
+        }
+    }
+}
+
+/// Where to make the change, if that is in a file of the user's.
+fn origin(setting: &Effective) -> String {
+    match setting.from.as_str() {
+        "default" | "plan" | "matrix" | "--set" => String::new(),
+        place => format!(" ({place} has {})", setting.value),
+    }
+}

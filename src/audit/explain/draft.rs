@@ -1,0 +1,167 @@
+//! A finding in the making, and how it is put into its final, bounded form.
+
+use std::ops::Range;
+
+use super::{advice::Advice, phrases};
+use crate::{
+    audit::{
+        Finding,
+        log::{Run, producer, span},
+        ranges::Ranges,
+        timing::millis,
+        words::{count_of, list},
+    },
+    expect::Anomaly,
+    history::{Span, verifiable::Legend},
+    node::Node,
+};
+
+const UNEXPLAINED: &str = "unexplained";
+/// Past this many, spans of records and ranges of offsets are joined across their smallest gaps.
+const MAX_LISTED: usize = 16;
+
+pub struct Draft {
+    pub kind: Anomaly,
+    pub count: u64,
+    pub ids: Ranges,
+    pub offsets: Ranges,
+    /// Every record has a known offset.
+    all_placed: bool,
+    pub cause: &'static str,
+    pub broker: Option<Node>,
+    pub step: Option<u32>,
+    pub acked_us: Option<(u64, u64)>,
+    /// What happened.
+    pub sentences: Vec<String>,
+    pub advice: Advice,
+}
+
+impl Draft {
+    /// Each run comes with whether its offset is known.
+    pub fn new(kind: Anomaly, runs: impl IntoIterator<Item = (Run, bool)>) -> Draft {
+        let (mut count, mut ids, mut offsets) = (0, Ranges::default(), Ranges::default());
+        let mut all_placed = true;
+        for (run, placed) in runs {
+            all_placed &= placed;
+            count += run.count;
+            ids.insert(run.ids());
+            if placed {
+                offsets.insert(run.offsets());
+            }
+        }
+        let (broker, step, acked_us, sentences, advice) = Default::default();
+        Draft { kind, count, ids, offsets, all_placed, cause: UNEXPLAINED, broker, step, acked_us, sentences, advice }
+    }
+
+    /// One draft for many with the same cause and advice, which tells the story of the largest.
+    pub fn fold(mut drafts: Vec<Draft>) -> Option<Draft> {
+        let times = drafts.len();
+        drafts.sort_by_key(|draft| draft.count);
+        let mut whole = drafts.pop()?;
+        let largest = count_of(whole.count, "record");
+        whole
+            .sentences
+            .insert(0, format!("This happened {times} times, and what follows is the worst, with {largest}."));
+        for draft in drafts {
+            whole.count += draft.count;
+            whole.all_placed &= draft.all_placed;
+            draft.ids.iter().for_each(|ids| whole.ids.insert(ids));
+            draft.offsets.iter().for_each(|offsets| whole.offsets.insert(offsets));
+            whole.acked_us =
+                whole.acked_us.into_iter().chain(draft.acked_us).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        }
+        Some(whole)
+    }
+
+    pub fn finish(mut self, partition: u32, legend: Option<&Legend>) -> Finding {
+        let offsets: Vec<_> = coarsen(self.offsets.iter()).map(|at| (at.start as u64, at.end as u64 - 1)).collect();
+        let sent = self.ids.iter().filter(|ids| producer(ids.start).is_some_and(|producer| producer != Span::SENTINEL));
+        let records = coarsen(sent).filter_map(|ids| span(partition, &ids));
+        let records: Vec<_> =
+            records.map(|records| legend.map_or(records, |legend| legend.original(&records))).collect();
+        let (partition, topic) = legend.map_or((partition, None), |legend| legend.place(partition));
+
+        let mut place =
+            vec![format!("partition {partition}{}", topic.map(|topic| format!(" of {topic:?}")).unwrap_or_default())];
+        if !offsets.is_empty() {
+            place.push(format!(
+                "{}{}",
+                if self.all_placed { "" } else { "some at " },
+                phrases::numbered("offset", &offsets)
+            ));
+        }
+        if legend.is_some() || offsets.is_empty() {
+            place.extend(name_records(&records, legend));
+        }
+        if self.cause == UNEXPLAINED {
+            let source = if legend.is_some() { "Clients' logs do" } else { "The events do" };
+            self.sentences.push(format!("{source} not show the cause."));
+        } else if self.advice.changes.is_none() && self.kind != Anomaly::Phantom {
+            self.sentences
+                .push("These settings should have prevented that, and the events do not show why they did not.".into());
+        }
+        self.sentences.insert(0, format!("{}: {}.", headline(self.kind, self.count), place.join(", ")));
+        self.sentences.extend(Some(self.advice.sentence).filter(|sentence| !sentence.is_empty()));
+        Finding {
+            kind: self.kind,
+            count: self.count,
+            partition,
+            records,
+            offsets,
+            cause: self.cause.into(),
+            broker: self.broker,
+            step: self.step,
+            acked_ms: self.acked_us.map(|(first, last)| (millis(first), millis(last))),
+            advice: self.advice.changes,
+            explanation: self.sentences.join(" "),
+        }
+    }
+}
+
+fn headline(kind: Anomaly, count: u64) -> String {
+    let noun = match kind {
+        Anomaly::Lost | Anomaly::Reordered | Anomaly::Misplaced => "acked write",
+        Anomaly::Duplicated | Anomaly::Vanished | Anomaly::Skipped => "record",
+        Anomaly::Phantom => return count_of(count, "phantom record"),
+        Anomaly::Diverged => "offset",
+    };
+    let after = if kind == Anomaly::Vanished { " after a consumer had read them" } else { "" };
+    format!("{} {kind}{after}", count_of(count, noun))
+}
+
+/// From the first to the last record of each of the first few producers.
+fn name_records(records: &[Span], legend: Option<&Legend>) -> Option<String> {
+    let name = |spans: &[Span]| {
+        let (producer, first) = (spans[0].producer, spans[0].first);
+        let last = spans.iter().map(|span| span.end() - 1).max().unwrap_or(first);
+        let value = |sequence| {
+            legend.map(|legend| format!("{:?}", legend.value(producer, sequence).chars().take(40).collect::<String>()))
+        };
+        match value(first).zip(value(last)) {
+            Some((value, _)) if first == last => format!("value {value}"),
+            Some((first, last)) => format!("values from {first} to {last}"),
+            None => format!(
+                "{} of producer {producer}",
+                phrases::numbered("record", &spans.iter().map(|span| (span.first, span.end() - 1)).collect::<Vec<_>>())
+            ),
+        }
+    };
+    let names: Vec<_> = records.chunk_by(|a, b| a.producer == b.producer).map(name).collect();
+    (!names.is_empty()).then(|| list(&names))
+}
+
+/// Ranges in order, joined until few are left. Those of two producers are never joined.
+fn coarsen(ranges: impl Iterator<Item = Range<u128>>) -> impl Iterator<Item = Range<u128>> {
+    let mut ranges: Vec<_> = ranges.collect();
+    let mut gaps: Vec<_> = ranges.array_windows().map(|[a, b]| b.start - a.end).collect();
+    gaps.sort_unstable();
+    let widest_joined = ranges.len().checked_sub(MAX_LISTED + 1).map_or(0, |index| gaps[index]);
+    ranges.dedup_by(|next, last| {
+        let joins = next.start - last.end <= widest_joined && producer(next.start) == producer(last.start);
+        if joins {
+            last.end = next.end;
+        }
+        joins
+    });
+    ranges.into_iter()
+}

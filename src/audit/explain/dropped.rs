@@ -1,0 +1,212 @@
+//! Explains the records that left the log: the lost, the vanished and the misplaced, and those that
+//! a consumer skipped because they took such records' offsets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Case, Draft,
+    blame::{Blame, Write},
+    episode::Episode,
+    phrases,
+    story::Deed,
+};
+use crate::{
+    audit::{
+        ledger::Ack,
+        log::Run,
+        ranges::{Ranges, length},
+        words::{list, number},
+    },
+    expect::Anomaly,
+    node::Peer,
+};
+
+/// The records of one kind that one election dropped, or that none is known to have.
+#[derive(Default)]
+struct Group {
+    acks: Vec<Ack>,
+    /// The same records, where the story shows who took them.
+    writes: Vec<Write>,
+}
+
+impl Case<'_> {
+    pub(super) fn dropped(&self) -> Vec<Draft> {
+        let groups = self.groups();
+        let mut writes = BTreeMap::<usize, Vec<Write>>::new();
+        for ((_, reign), group) in &groups {
+            reign.iter().for_each(|&reign| writes.entry(reign).or_default().extend(&group.writes));
+        }
+        let episodes: BTreeMap<_, _> =
+            writes.into_iter().map(|(reign, writes)| (reign, Episode::new(&self.story, reign, writes))).collect();
+        let mut drafts = Vec::new();
+        for ((kind, reign), group) in &groups {
+            let mut draft = self.open(*kind, group);
+            match reign {
+                Some(reign) => self.blame(&mut draft, &episodes[reign]),
+                None if *kind == Anomaly::Lost && !group.acks.iter().any(|ack| ack.placed) => {
+                    self.unanswered(&mut draft, group)
+                }
+                None => {}
+            }
+            draft.sentences.extend(self.fate(*kind, group, reign.is_some()));
+            drafts.push(draft);
+        }
+        drafts.extend(self.skipped(&groups, &episodes));
+        drafts
+    }
+
+    fn groups(&self) -> BTreeMap<(Anomaly, Option<usize>), Group> {
+        let blame = Blame::new(&self.story, self.samples, self.partition, &self.ledger.acks);
+        // What a consumer read has an offset and a time, even if its ack had none, or never came.
+        let read = self.found.vanished.iter().flat_map(|seen| self.as_written(seen));
+        let lost = self.found.lost.iter().flat_map(|ack| self.placed_by_readers(*ack)).map(|ack| (Anomaly::Lost, ack));
+        let misplaced = self.found.misplaced.iter().map(|ack| (Anomaly::Misplaced, *ack));
+        let mut groups = BTreeMap::<_, Group>::new();
+        for (kind, ack) in lost.chain(read.map(|ack| (Anomaly::Vanished, ack))).chain(misplaced) {
+            let Some(write) = blame.locate(ack) else {
+                groups.entry((kind, None)).or_default().acks.push(ack);
+                continue;
+            };
+            for (reign, part) in blame.divide(write) {
+                let group = groups.entry((kind, reign)).or_default();
+                group.acks.push(part.ack);
+                group.writes.push(part);
+            }
+        }
+        groups
+    }
+
+    /// The records, and who took them.
+    fn open(&self, kind: Anomaly, group: &Group) -> Draft {
+        let mut draft = Draft::new(kind, group.acks.iter().map(|ack| (ack.run, ack.placed)));
+        draft.broker = group.writes.last().map(|write| self.story.reigns[write.reign].leader);
+        draft.broker = draft.broker.or(group.acks[0].broker);
+        if kind != Anomaly::Vanished {
+            let times = || group.acks.iter().map(|ack| ack.us);
+            draft.acked_us = times().min().zip(times().max());
+            draft.sentences.extend(self.acked_by(&group.writes));
+        }
+        draft
+    }
+
+    /// `b1 acked them in epoch 0 while the ISR was [b1].`
+    fn acked_by(&self, writes: &[Write]) -> Option<String> {
+        let reigns = || writes.iter().map(|write| &self.story.reigns[write.reign]);
+        let brokers: Vec<_> = reigns().map(|reign| reign.leader).collect::<BTreeSet<_>>().into_iter().collect();
+        let epochs: BTreeSet<_> = reigns().map(|reign| u64::from(reign.epoch)).collect();
+        let epochs = phrases::numbered("epoch", &epochs.into_iter().map(|epoch| (epoch, epoch)).collect::<Vec<_>>());
+        let isr = |write: &Write| &self.story.scenes[write.scene].state.isr;
+        let (first, last) =
+            (isr(writes.iter().min_by_key(|write| write.scene)?), isr(writes.iter().max_by_key(|write| write.scene)?));
+        let isr = match (phrases::isr(first), phrases::isr(last)) {
+            (first, last) if first != last => format!("while the ISR went from {first} to {last}"),
+            (only, _) if writes.iter().all(|write| isr(write).len() == first.len()) => {
+                format!("while the ISR was {only}")
+            }
+            (_, last) => format!("the last of them while the ISR was {last}"),
+        };
+        Some(match self.adviser.value("acks") {
+            "0" if !self.header.external_producer => {
+                format!("They were sent to {} in {epochs}, {isr}, with no answer asked for.", list(&brokers))
+            }
+            _ => format!("{} acked them in {epochs}, {isr}.", list(&brokers)),
+        })
+    }
+
+    fn blame(&self, draft: &mut Draft, episode: &Episode) {
+        draft.sentences.push(episode.tell());
+        if draft.kind == Anomaly::Lost {
+            let late = episode.writes.iter().filter(|write| episode.is_late(write));
+            let late: Ranges = late.flat_map(|write| draft.ids.inside(write.ack.run.ids())).collect();
+            if let late @ 1.. = late.count() {
+                let deposed = episode.writer.leader;
+                draft
+                    .sentences
+                    .push(format!("The producer still used {deposed} for {} after that.", share(late, draft.count)));
+            }
+        }
+        draft.broker.get_or_insert(episode.writer.leader);
+        (draft.cause, draft.step, draft.advice) = (episode.cause(), episode.step(), self.adviser.dropped(episode));
+    }
+
+    /// Under `acks: 0` a record counts as acked once it is written to a socket, whatever is at the other end.
+    fn unanswered(&self, draft: &mut Draft, group: &Group) {
+        let Some((broker, (_, last_us))) = draft.broker.zip(draft.acked_us) else { return };
+        let hits = |deed: &Deed| deed.halts(broker) || deed.disturbs(Peer::Clients, Peer::Node(broker));
+        let after = self.story.deeds.iter().copied().filter(|deed| deed.us >= group.acks[0].us).find(hits);
+        let fault = self.story.deeds_within(0..=last_us).find(hits).or(after);
+        draft.sentences.extend(fault.map(|deed| format!("{}.", phrases::capital(&phrases::deed(&deed)))));
+        draft.sentences.push("Nothing shows that they were ever appended.".into());
+        (draft.cause, draft.advice) = ("unanswered", self.adviser.unanswered());
+        draft.step = fault.or_else(|| self.story.last_fault(last_us)).and_then(|deed| deed.step);
+    }
+
+    /// What became of the records, and of their offsets.
+    fn fate(&self, kind: Anomaly, group: &Group, is_explained: bool) -> Vec<String> {
+        let total = group.acks.iter().map(|ack| ack.run.count).sum();
+        let among =
+            |set: &Ranges| group.acks.iter().flat_map(|ack| set.inside(ack.run.ids())).map(|ids| length(&ids)).sum();
+        let mut sentences = Vec::new();
+        let lowest = group.acks.iter().filter(|ack| ack.placed).map(|ack| ack.run.offset).min();
+        if let Some((lowest, read)) = lowest.zip(self.ledger.final_read.as_ref()).filter(|_| !is_explained) {
+            let end = read.log.runs().last().map_or(0, Run::end);
+            sentences.push(match read.log.within(lowest..lowest + 1).next() {
+                Some(_) => format!("The final log holds another record at {lowest}."),
+                None if end <= lowest => format!("The final log ends at {end}."),
+                None => format!("The final log holds nothing at {lowest}."),
+            });
+        }
+        match (kind, if kind == Anomaly::Lost { among(&self.read) } else { among(&self.found.kept) }) {
+            (Anomaly::Lost, 0) if self.ledger.consumers.is_empty() => {}
+            (Anomaly::Lost, 0) => {
+                sentences.push(format!("No consumer had read {}.", if total == 1 { "it" } else { "them" }))
+            }
+            (Anomaly::Lost, read) => sentences.push(format!("A consumer had read {}.", share(read, total))),
+            (_, 0) => {}
+            (_, kept) => sentences.push(format!("The final log holds {} at other offsets.", share(kept, total))),
+        }
+        sentences
+    }
+
+    fn skipped(
+        &self,
+        groups: &BTreeMap<(Anomaly, Option<usize>), Group>,
+        episodes: &BTreeMap<usize, Episode>,
+    ) -> Vec<Draft> {
+        let reread =
+            groups.iter().filter(|((kind, _), _)| *kind == Anomaly::Vanished && !self.found.skipped.is_empty());
+        let reread: Vec<(usize, Ranges)> = reread
+            .filter_map(|((_, reign), group)| {
+                Some(((*reign)?, group.acks.iter().map(|ack| ack.run.offsets()).collect()))
+            })
+            .collect();
+        let mut by_reign = BTreeMap::<_, Vec<_>>::new();
+        for &(consumer, run) in &self.found.skipped {
+            let reign = reread.iter().rfind(|(_, offsets)| offsets.inside(run.offsets()).next().is_some());
+            by_reign.entry(reign.map(|(reign, _)| *reign)).or_default().push((consumer, run));
+        }
+        let drafts = by_reign.into_iter().map(|(reign, runs)| {
+            let mut draft = Draft::new(Anomaly::Skipped, runs.iter().map(|&(_, run)| (run, true)));
+            let who = if self.header.brokers == 0 { "The consumers".into() } else { format!("Consumer {}", runs[0].0) };
+            match reign {
+                Some(reign) => {
+                    draft.sentences.push(format!(
+                        "{who} had read other records at those offsets, and did not go back once they were dropped."
+                    ));
+                    self.blame(&mut draft, &episodes[&reign]);
+                }
+                None => draft.sentences.push(format!("{who} read on past them.")),
+            }
+            draft
+        });
+        drafts.collect()
+    }
+}
+
+fn share(part: u64, total: u64) -> String {
+    match (part == total, total) {
+        (true, 1) => "it".into(),
+        (true, _) => "all of them".into(),
+        (false, _) => format!("{} of them", number(part)),
+    }
+}

@@ -1,0 +1,149 @@
+//! The facts about one election that dropped records, and the sentences that tell them.
+
+use super::{
+    blame::Write,
+    phrases,
+    story::{Deed, Reign, Story},
+};
+use crate::{
+    action::{Action, Elect},
+    audit::words::list,
+    history::Election,
+    node::{Node, Peer},
+};
+
+pub const UNCLEAN: &str = "unclean.leader.election.enable";
+
+pub struct Episode<'a> {
+    pub story: &'a Story<'a>,
+    /// What was dropped, in order of time. Never empty.
+    pub writes: Vec<Write>,
+    /// The reign that began without them.
+    pub winner: &'a Reign,
+    /// The last reign that took any of them.
+    pub writer: &'a Reign,
+    /// The first unclean election since `writer`. A dead broker can win one, and pass the lead on.
+    pub unclean: Option<&'a Reign>,
+    /// What destroyed data on the winner's disk since the first write, the latest first.
+    pub damage: Vec<Deed<'a>>,
+    /// The offset to which the winner had cut its own log, if that took any of them.
+    pub truncated_to: Option<u64>,
+    /// The controller still took the winner for a replica with every committed record.
+    pub was_trusted: bool,
+    /// What cost the leader before it the lead.
+    pub downfall: Option<Deed<'a>>,
+}
+
+impl<'a> Episode<'a> {
+    pub fn new(story: &'a Story<'a>, index: usize, mut writes: Vec<Write>) -> Episode<'a> {
+        writes.sort_by_key(|write| write.ack.us);
+        let last = writes.iter().map(|write| write.reign).max().expect("an episode has writes");
+        let (winner, writer) = (&story.reigns[index], &story.reigns[last]);
+        // An ack can reach the history a moment after the fault that killed its broker.
+        let since = writes[0].ack.us.min(story.scenes[writes[0].scene].us);
+        let is_beyond = |to| writes.iter().any(|write| !write.ack.placed || write.ack.run.end() > to);
+        let own_cuts =
+            story.truncations.iter().filter(|cut| cut.1 == winner.leader && (since..=winner.us).contains(&cut.0));
+        let last_state = story.scenes[writer.scenes.end - 1].state;
+        let before = story.reigns[last..index].iter().rfind(|reign| story.was_awake(reign)).unwrap_or(writer);
+        let topples = |deed: &Deed| {
+            deed.halts(before.leader)
+                || deed.elects(Elect::Preferred)
+                || deed.disturbs(Peer::Node(before.leader), Peer::Node(Node::CONTROLLER))
+        };
+        Episode {
+            story,
+            winner,
+            writer,
+            unclean: story.reigns[last + 1..=index].iter().find(|reign| reign.election == Some(Election::Unclean)),
+            damage: story.deeds_within(since..=winner.us).filter(|deed| deed.damages(winner.leader)).collect(),
+            truncated_to: own_cuts.map(|cut| cut.2).min().filter(|&to| is_beyond(to)),
+            was_trusted: last_state.isr.iter().chain(&last_state.elr).any(|&node| node == winner.leader),
+            downfall: story.deeds_within(before.us..=story.end_of(before)).find(topples),
+            writes,
+        }
+    }
+
+    pub fn cause(&self) -> &'static str {
+        let is_alive = self.story.scenes[self.writer.scenes.end - 1].is_running(self.writer.leader);
+        match self.damage.first().map(|deed| deed.action) {
+            _ if self.unclean.is_some() && !self.was_trusted => "unclean-election",
+            Some(Action::PowerLoss(_)) => "power-loss",
+            Some(Action::Wipe(_)) => "wiped-disk",
+            Some(_) => "corrupt-log",
+            None if self.truncated_to.is_some() => "truncation",
+            None if is_alive && self.writes.iter().any(|write| self.is_late(write)) => "deposed-leader",
+            None => "unreplicated-tail",
+        }
+    }
+
+    /// The step that set it off.
+    pub fn step(&self) -> Option<u32> {
+        let deed = self.damage.first().copied().or(self.downfall).or_else(|| self.story.last_fault(self.winner.us));
+        deed.and_then(|deed| deed.step)
+    }
+
+    /// Acked after the controller had deposed the broker that took it.
+    pub fn is_late(&self, write: &Write) -> bool {
+        write.ack.us > self.story.end_of(&self.story.reigns[write.reign])
+    }
+
+    /// The members of the ISR that were able to copy this write.
+    pub fn copiers(&self, write: &Write) -> impl Iterator<Item = Node> {
+        let (scene, leader) = (&self.story.scenes[write.scene], self.story.reigns[write.reign].leader);
+        scene.state.isr.iter().copied().filter(move |&node| scene.can_copy(node, leader))
+    }
+
+    /// The step that asked for the unclean election, whatever the settings.
+    pub fn forced_by(&self) -> Option<Deed<'a>> {
+        let election = self.unclean?;
+        let latest = self.story.deeds_within(self.story.end_of(self.writer)..=election.us).next();
+        latest.filter(|deed| deed.elects(Elect::Unclean))
+    }
+
+    /// What kept the winner from copying the last of the writes.
+    fn hindrance(&self) -> Option<Deed<'a>> {
+        let write = self.writes.iter().rfind(|write| !self.is_late(write)).unwrap_or(&self.writes[0]);
+        let (scene, winner) = (&self.story.scenes[write.scene], self.winner.leader);
+        let (from, to) = (Peer::Node(self.story.reigns[write.reign].leader), Peer::Node(winner));
+        let links = &scene.view.links;
+        self.story.deeds_within(0..=write.ack.us).filter(|_| from != to).find(|deed| match deed.action {
+            Action::Cut(_) => deed.disturbs(from, to) && !links.connects(from, to),
+            Action::Delay { .. } => deed.disturbs(from, to) && !links.delay((from, to)).is_zero(),
+            _ => deed.halts(winner) && !scene.is_running(winner),
+        })
+    }
+
+    /// The steps that led to the election, and the election.
+    pub fn tell(&self) -> String {
+        let allowed = self
+            .unclean
+            .and_then(|election| self.story.deeds_within(0..=election.us).find(|deed| deed.sets(UNCLEAN).is_some()));
+        let hindrance = self.hindrance().filter(|_| self.damage.is_empty() || !self.was_trusted);
+        let causes = [hindrance, self.downfall, self.damage.first().copied(), self.forced_by().or(allowed)];
+        let mut deeds: Vec<_> = causes.into_iter().flatten().collect();
+        deeds.sort_by_key(|deed| (deed.us, deed.step));
+        let mut clauses: Vec<_> = deeds.iter().map(phrases::deed).collect();
+        clauses.dedup();
+        let Reign { leader, epoch, election, log_end, .. } = self.winner;
+        let offsets = self.writes.iter().filter(|write| write.ack.placed).map(|write| write.ack.run.offset);
+        let lowest = offsets.min().unwrap_or(u64::MAX);
+        let log = match (self.truncated_to, log_end) {
+            (Some(to), _) if self.damage.is_empty() => format!(", which had cut its log to {to},"),
+            (_, Some(end)) if *end <= lowest => format!(", whose log ended at {end},"),
+            _ => ", which did not hold them,".into(),
+        };
+        let how = match election {
+            Some(Election::Clean) => " from the ISR",
+            Some(Election::Eligible) => " as an eligible leader replica",
+            Some(Election::LastKnown) => " as the last known leader",
+            Some(Election::Unclean) => " uncleanly",
+            None => "",
+        };
+        let election = format!("{leader}{log} was elected{how} for epoch {epoch}.");
+        match &clauses[..] {
+            [] => format!("With no step to explain it, {election}"),
+            _ => format!("{}. Then {election}", phrases::capital(&list(&clauses))),
+        }
+    }
+}
