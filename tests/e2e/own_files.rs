@@ -18,7 +18,7 @@ fn verifiable_logs_audit_to_a_report_with_one_run() {
     sandbox.write("short.log", lines("record_data", &[0, 1]));
     sandbox.chaos("audit producer.log whole.log --final whole.log").exits(0);
     sandbox.chaos("audit producer.log short.log").exits(3);
-    sandbox.chaos("audit producer.log short.log --final short.log --out o").exits(1).says("1 acked write");
+    sandbox.chaos("audit producer.log short.log --final short.log --out o").exits(1).says("lost is 1");
     let report = sandbox.json("o/report.json");
     assert_eq!(runs(&report).iter().map(|run| &run["counts"]["lost"]).collect::<Vec<_>>(), [1]);
 }
