@@ -7,6 +7,8 @@ mod explain;
 mod ledger;
 mod log;
 mod ranges;
+#[cfg(test)]
+mod tests;
 pub mod timeline;
 mod timing;
 mod verdict;

@@ -19,6 +19,18 @@ use crate::{
 const UNEXPLAINED: &str = "unexplained";
 /// Past this many, spans of records and ranges of offsets are joined across their smallest gaps.
 const MAX_LISTED: usize = 16;
+/// The sentences are written for several records, and mended where there is one.
+const SINGULARS: [(&str, &str); 9] = [
+    ("all of them", "it"),
+    (" them ", " it "),
+    (" them,", " it,"),
+    (" them.", " it."),
+    ("They were", "It was"),
+    ("They follow", "It follows"),
+    ("they were", "it was"),
+    ("they would", "it would"),
+    ("these writes", "this write"),
+];
 
 pub struct Draft {
     pub kind: Anomaly,
@@ -100,8 +112,11 @@ impl Draft {
             self.sentences
                 .push("These settings should have prevented that, and the events do not show why they did not.".into());
         }
-        self.sentences.insert(0, format!("{}: {}.", headline(self.kind, self.count), place.join(", ")));
         self.sentences.extend(Some(self.advice.sentence).filter(|sentence| !sentence.is_empty()));
+        let mut story = self.sentences.join(" ");
+        if self.count == 1 {
+            story = SINGULARS.iter().fold(story, |story, (plural, singular)| story.replace(plural, singular));
+        }
         Finding {
             kind: self.kind,
             count: self.count,
@@ -113,7 +128,7 @@ impl Draft {
             step: self.step,
             acked_ms: self.acked_us.map(|(first, last)| (millis(first), millis(last))),
             advice: self.advice.changes,
-            explanation: self.sentences.join(" "),
+            explanation: format!("{}: {}. {story}", headline(self.kind, self.count), place.join(", ")),
         }
     }
 }
@@ -125,7 +140,7 @@ fn headline(kind: Anomaly, count: u64) -> String {
         Anomaly::Phantom => return count_of(count, "phantom record"),
         Anomaly::Diverged => "offset",
     };
-    let after = if kind == Anomaly::Vanished { " after a consumer had read them" } else { "" };
+    let after = if kind == Anomaly::Vanished { " after being read" } else { "" };
     format!("{} {kind}{after}", count_of(count, noun))
 }
 

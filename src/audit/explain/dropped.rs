@@ -158,9 +158,7 @@ impl Case<'_> {
         }
         match (kind, if kind == Anomaly::Lost { among(&self.read) } else { among(&self.found.kept) }) {
             (Anomaly::Lost, 0) if self.ledger.consumers.is_empty() => {}
-            (Anomaly::Lost, 0) => {
-                sentences.push(format!("No consumer had read {}.", if total == 1 { "it" } else { "them" }))
-            }
+            (Anomaly::Lost, 0) => sentences.push("No consumer had read them.".into()),
             (Anomaly::Lost, read) => sentences.push(format!("A consumer had read {}.", share(read, total))),
             (_, 0) => {}
             (_, kept) => sentences.push(format!("The final log holds {} at other offsets.", share(kept, total))),
@@ -204,9 +202,5 @@ impl Case<'_> {
 }
 
 fn share(part: u64, total: u64) -> String {
-    match (part == total, total) {
-        (true, 1) => "it".into(),
-        (true, _) => "all of them".into(),
-        (false, _) => format!("{} of them", number(part)),
-    }
+    format!("{} of them", if part == total { "all".into() } else { number(part) })
 }

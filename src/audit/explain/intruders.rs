@@ -26,7 +26,7 @@ impl<'a> Case<'a> {
             let acks = || runs.iter().filter_map(|&(run, ack)| ack.filter(|ack| ack.run.ids().contains(&run.id)));
             draft.acked_us = acks().map(|ack| ack.us).min().zip(acks().map(|ack| ack.us).max());
             if kind == Anomaly::Reordered {
-                draft.sentences.push("They follow records that their producer sent later.".into());
+                draft.sentences.push("They follow records that the same producer sent later.".into());
             }
             if let Some(ack) = acks().next_back()
                 && let Some(scene) = self.story.scenes.get(self.story.scene_at(ack.us))
@@ -74,11 +74,11 @@ impl<'a> Case<'a> {
         for &(reader, run) in &self.found.phantom {
             for (ids, had_failed) in self.ledger.failed.split(run.ids()) {
                 let nature = match producer(run.id) {
-                    None => ("changed-bytes", "whose bytes are not those of any record sent to this partition"),
+                    None => ("changed-bytes", "the bytes are not those of any record sent to this partition"),
                     Some(_) if had_failed => {
-                        ("failed-send", "although their send had been reported as certain to have failed")
+                        ("failed-send", "the client had reported that the send failed for certain")
                     }
-                    Some(_) => ("never-sent", "although no producer sent them"),
+                    Some(_) => ("never-sent", "no producer sent them"),
                 };
                 groups.entry((nature, reader)).or_default().push((run.part(ids), true));
             }
@@ -90,7 +90,7 @@ impl<'a> Case<'a> {
                 Reader::Replica(broker) => format!("The final read of {} returned", draft.broker.insert(broker)),
                 Reader::Log => "The final read returned".into(),
             };
-            draft.sentences.push(format!("{who} records there {why}."));
+            draft.sentences.push(format!("{who} them, but {why}."));
             let damage = |broker| self.story.deeds_within(0..=u64::MAX).find(|deed| deed.damages(broker));
             if let Some(deed) = draft.broker.and_then(damage).filter(|_| cause == "changed-bytes") {
                 draft.sentences.push(format!("Earlier, {}.", phrases::deed(&deed)));

@@ -1,0 +1,115 @@
+//! Explanations of histories that the simulator does not write: sparse and late events as Kafka's are,
+//! settings from files, and brokers that break the rules.
+
+use insta::assert_snapshot;
+
+use super::{Script, b, nodes, records};
+use crate::{
+    action::{Action, Elect},
+    history::{Election, Event, Reader, Span},
+    node::Peer,
+};
+
+const UNCLEAN: &str = "unclean.leader.election.enable";
+
+fn told(run: &Script) -> String {
+    let findings = run.audit().findings.into_iter();
+    findings.map(|finding| format!("[{}] {}", finding.cause, finding.explanation)).collect::<Vec<_>>().join("\n")
+}
+
+/// b1 takes ten records alone and dies. The last ack before the ISR shrinks is in fact after it.
+fn lone_leader_dies(settings: &[(&str, &str)]) -> Script {
+    let mut run = Script::new(settings);
+    run.write(records(0..10), 0).step(Action::Pause(nodes(&[2, 3]))).isr(&[1, 3], &[]);
+    run.write(records(10..15), 10).isr(&[1], &[]).write(records(15..20), 15);
+    run.step(Action::Kill(nodes(&[1]))).leaderless(&[], &[1]).step(Action::Resume(nodes(&[2, 3])));
+    run
+}
+
+fn b2_takes_over(run: &mut Script) -> String {
+    run.at(2000).elect(&[2], Election::Unclean, None).write(records(20..30), 10);
+    told(run.end(&[records(0..10), records(20..30)]))
+}
+
+#[test]
+fn late_and_missing_events_still_lead_to_the_election_and_the_line_to_change() {
+    let mut run = lone_leader_dies(&[(UNCLEAN, "true")]);
+    run.header.settings["min.insync.replicas"].from = "server.properties:7".into();
+    assert_snapshot!(b2_takes_over(run.read(records(0..12), 0)));
+}
+
+#[test]
+fn no_setting_undoes_a_step() {
+    let set = |key: &str, value: &str| Action::Set([(key.into(), value.into())].into());
+    let mut run = lone_leader_dies(&[("acks", "1")]);
+    let forced = b2_takes_over(run.step(Action::Elect(Elect::Unclean)));
+    let mut run = lone_leader_dies(&[]);
+    let allowed = b2_takes_over(run.step(set("min.insync.replicas", "1")).step(set(UNCLEAN, "true")));
+    assert_snapshot!([forced, allowed].join("\n"));
+}
+
+#[test]
+fn syncing_helps_against_a_power_loss_and_not_against_a_wipe() {
+    let all_fail = |fault: fn(_) -> Action| {
+        let mut run = Script::new(&[("acks", "1")]);
+        run.write(records(0..10), 0).step(fault(nodes(&[1, 2, 3]))).elect(&[2, 3], Election::Clean, None);
+        run.leaderless(&[], &[2]).step(Action::Start(nodes(&[1, 2, 3]))).elect(&[2], Election::LastKnown, Some(0));
+        told(run.end(&[]))
+    };
+    assert_snapshot!([Action::PowerLoss, Action::Wipe].map(all_fail).join("\n"));
+}
+
+#[test]
+fn a_loss_that_the_events_do_not_explain_gets_no_advice() {
+    let mut run = Script::new(&[]);
+    run.write(records(0..10), 0).end(&[records(0..4), records(5..10)]);
+    let without_a_fault = told(&run);
+    assert!(run.audit().findings.iter().all(|finding| finding.advice.is_none()));
+
+    let mut run = Script::new(&[]);
+    run.write(records(0..10), 0).step(Action::Kill(nodes(&[1]))).elect(&[2, 3], Election::Clean, Some(9));
+    assert_snapshot!([without_a_fault, told(run.end(&[records(0..9)]))].join("\n"));
+}
+
+#[test]
+fn a_write_to_a_socket_may_never_have_been_appended() {
+    let mut run = Script::new(&[("acks", "0")]);
+    run.add(Event::Sent(records(0..10))).step(Action::Cut(vec![(Peer::Clients, Peer::Node(b(1)))]));
+    assert_snapshot!(told(run.ack(records(0..10), None).end(&[records(0..4)])));
+}
+
+#[test]
+fn retries_duplicate_and_reorder() {
+    let mut run = Script::new(&[("acks", "1"), ("enable.idempotence", "false")]);
+    run.step(Action::Reset(vec![(Peer::Clients, Peer::Node(b(1)))])).write(records(5..8), 3).write(records(0..5), 6);
+    assert_snapshot!(told(run.end(&[records(5..8), records(5..8), records(0..5)])));
+}
+
+#[test]
+fn phantoms_skips_and_divergence_say_who_saw_what() {
+    let mut run = Script::new(&[("log.truncation", "high-watermark")]);
+    run.write(records(0..6), 0)
+        .add(Event::Sent(records(6..7)))
+        .add(Event::Failed { records: records(6..7), error: String::new() });
+    run.read(records(0..2), 0).read(records(3..8), 3);
+    run.add(Event::Garbled { reader: Reader::Consumer(0), partition: 0, offset: 2, digest: 1 });
+    run.step(Action::Kill(nodes(&[1]))).elect(&[2], Election::Clean, Some(6));
+    assert_snapshot!(told(run.end_with(&[(2, &[records(0..8)]), (1, &[records(0..6), records(0..2)])])));
+}
+
+#[test]
+fn a_storm_of_like_losses_is_one_finding_of_bounded_size() {
+    let (mut run, mut log) = (Script::new(&[("acks", "1")]), Vec::<Span>::new());
+    for turn in 0..40 {
+        let (leader, next) = (1 + turn as u8 % 2, 2 - turn as u8 % 2);
+        run.write(records(turn * 9..turn * 9 + 9), turn * 7).step(Action::Kill(nodes(&[leader])));
+        run.elect(&[next, leader], Election::Clean, Some(turn * 7 + 7)).step(Action::Start(nodes(&[leader])));
+        log.push(records(turn * 9..turn * 9 + 7));
+    }
+    let [finding] = &run.end(&log).audit().findings[..] else { panic!("{}", told(&run)) };
+    assert_eq!(
+        (finding.count, &finding.offsets[..], &finding.records[..]),
+        (80, &[(7, 281)][..], &[records(7..360)][..])
+    );
+    assert_snapshot!(finding.explanation);
+}
