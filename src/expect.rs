@@ -22,6 +22,17 @@ pub enum Anomaly {
     Diverged,
 }
 
+impl Anomaly {
+    /// The anomaly that usually brings this one with it.
+    pub fn cause(self) -> Option<Anomaly> {
+        match self {
+            Anomaly::Vanished | Anomaly::Skipped | Anomaly::Misplaced => Some(Anomaly::Lost),
+            Anomaly::Reordered => Some(Anomaly::Duplicated),
+            _ => None,
+        }
+    }
+}
+
 /// A figure that an expectation can bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -7,6 +7,7 @@ pub mod audit;
 pub mod cli;
 pub mod cluster;
 pub mod expect;
+pub mod explore;
 pub mod history;
 pub mod node;
 pub mod plan;

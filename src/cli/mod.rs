@@ -2,6 +2,7 @@
 //! Nothing starts before the dispatch, since every node of a cluster begins here too.
 
 mod audit;
+mod explore;
 mod flags;
 mod kafka;
 mod output;
@@ -49,6 +50,8 @@ enum Command {
     Audit(audit::Args),
     /// Render saved runs again; several folders merge into one table
     Report(report::Args),
+    /// Search fault schedules in simulation, and shrink each finding to a small plan
+    Explore(explore::Args),
     /// Set up Apache Kafka for the kafka target
     #[command(subcommand)]
     Kafka(kafka::Command),
@@ -70,6 +73,7 @@ impl Command {
             Command::Plans(args) => args.execute().map(done),
             Command::Audit(args) => args.execute(),
             Command::Report(args) => args.execute(),
+            Command::Explore(args) => args.execute(),
             Command::Kafka(command) => command.execute().map(done),
             Command::Schema => output::print(format!("{:#}\n", plan::schema())).map(done),
             Command::Completions { shell } => {

@@ -1,6 +1,7 @@
 //! Turns a plan's `expect` rules into the bounds on one cell. The last rule that matches applies, alone.
 
 use indexmap::{IndexMap, IndexSet};
+use strum::IntoEnumIterator;
 
 use super::settings::{Key, Settings};
 use crate::expect::{Anomaly, Bound, Expectation, Measure};
@@ -32,8 +33,6 @@ pub fn expectation(rules: &[Rule], settings: &Settings, strict: bool) -> Expecta
 
 /// The anomalies that come with those that `bounds` allows.
 pub fn implied(bounds: &Expectation) -> Vec<Measure> {
-    use Anomaly::*;
     let allowed = |cause| bounds.get(&Measure::Anomaly(cause)).is_some_and(|bound| bound.permits_some());
-    let effects = [(Lost, Vanished), (Lost, Skipped), (Lost, Misplaced), (Duplicated, Reordered)];
-    effects.into_iter().filter(|&(cause, _)| allowed(cause)).map(|(_, effect)| Measure::Anomaly(effect)).collect()
+    Anomaly::iter().filter(|effect| effect.cause().is_some_and(allowed)).map(Measure::Anomaly).collect()
 }

@@ -41,9 +41,15 @@ pub struct Folder {
 #[derive(Serialize, Deserialize)]
 struct Written {
     path: PathBuf,
-    /// Kept for the reports, which people edit: once changed, a report is theirs.
+    /// Kept for reports and plans, which people edit: once changed, such a file is theirs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     digest: Option<String>,
+}
+
+impl Written {
+    fn is_unchanged(&self, path: &Path) -> bool {
+        self.digest.as_ref().is_none_or(|digest| fs::read(path).is_ok_and(|content| text::digest(&content) == *digest))
+    }
 }
 
 impl Folder {
@@ -89,7 +95,9 @@ impl Folder {
                 path.parent().is_some_and(|parent| parent.canonicalize().is_ok_and(|is| is == parent));
             let removed = match path.symlink_metadata() {
                 Ok(found) if no_link_on_the_way && found.is_dir() => fs::remove_dir(&path),
-                Ok(found) if no_link_on_the_way && found.is_file() => fs::remove_file(&path),
+                Ok(found) if no_link_on_the_way && found.is_file() && written.is_unchanged(&path) => {
+                    fs::remove_file(&path)
+                }
                 _ => Ok(()),
             };
             if let Err(error) = removed
@@ -154,19 +162,33 @@ impl Folder {
 
     /// Writes every rendering. Each file is replaced whole or not at all.
     pub fn save(&self, report: &Report) -> Result<()> {
-        for (name, render) in RENDERINGS {
-            let content = render(report);
-            self.note([Written { path: name.into(), digest: Some(text::digest(content.as_bytes())) }])?;
-            let write = || -> io::Result<()> {
-                let readable = fs::Permissions::from_mode(0o666);
-                let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(&self.path)?;
-                file.as_file_mut().write_all(content.as_bytes())?;
-                file.persist(self.path.join(name))?;
-                Ok(())
-            };
-            write().with_context(|| self.cannot_write(name.as_ref()))?;
+        RENDERINGS.iter().try_for_each(|(name, render)| self.write(name.as_ref(), &render(report)))
+    }
+
+    /// Writes a new file, at most one folder deep, and returns its name: `name`, numbered if that is taken.
+    pub fn add_file(&self, name: &Path, content: &str) -> Result<PathBuf> {
+        if let Some(parent) = name.parent().filter(|parent| !self.path.join(parent).exists()) {
+            fs::create_dir(self.path.join(parent)).with_context(|| self.cannot_write(parent))?;
+            self.note([Written { path: parent.into(), digest: None }])?;
         }
-        Ok(())
+        let stem = name.file_stem().unwrap_or_default().to_string_lossy();
+        let extension = name.extension().unwrap_or_default();
+        let numbered = (2u32..).map(|number| name.with_file_name(format!("{stem}-{number}")).with_extension(extension));
+        let mut names = std::iter::once(name.to_owned()).chain(numbered);
+        let name = names.find(|name| self.path.join(name).symlink_metadata().is_err()).expect("some name is free");
+        self.write(&name, content).map(|()| name)
+    }
+
+    fn write(&self, name: &Path, content: &str) -> Result<()> {
+        self.note([Written { path: name.into(), digest: Some(text::digest(content.as_bytes())) }])?;
+        let write = || -> io::Result<()> {
+            let readable = fs::Permissions::from_mode(0o666);
+            let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(&self.path)?;
+            file.as_file_mut().write_all(content.as_bytes())?;
+            file.persist(self.path.join(name))?;
+            Ok(())
+        };
+        write().with_context(|| self.cannot_write(name))
     }
 
     fn note(&self, written: impl IntoIterator<Item = Written>) -> Result<()> {

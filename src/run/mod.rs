@@ -33,10 +33,13 @@ use crate::{
     audit::{Audit, Auditor},
     cluster::{self, Cluster, Launch},
     history::{Entry, Event, FORMAT, Header, Journal, Problem, ProblemKind, View},
-    plan::Cell,
+    plan::{Cell, Step},
 };
 
 pub const HISTORY_FILE: &str = "history.jsonl";
+
+/// Gives the next step, knowing the state that the last one left; `None` begins the ending.
+pub type Script<'a> = &'a mut dyn FnMut(&View) -> Option<Step>;
 
 pub struct Run<'a> {
     pub cell: &'a Cell,
@@ -56,6 +59,12 @@ impl Run<'_> {
     /// Blocks the calling thread. Only a failure to save the history or to get a runtime is an error;
     /// whatever else goes wrong, panics included, is a problem in the audit.
     pub fn execute(self) -> anyhow::Result<Audit> {
+        let mut steps = self.cell.steps.iter();
+        self.execute_script(&mut |_| steps.next().cloned())
+    }
+
+    /// Like [`Run::execute`], with the script's steps in place of the cell's.
+    pub fn execute_script(self, script: Script<'_>) -> anyhow::Result<Audit> {
         let header = self.header();
         let Run { cell, options, seed, folder, interrupt, watch, .. } = self;
         let interrupt = interrupt.child_token();
@@ -70,7 +79,7 @@ impl Run<'_> {
             let sink = Rc::clone(&recorder);
             let journal = Journal::new(move |entry| sink.borrow_mut().iter_mut().for_each(|sink| sink.take(&entry)));
             let launch = Launch { cell, options, seed, folder, journal: journal.clone() };
-            LocalSet::new().block_on(&runtime, conduct(launch, &interrupt));
+            LocalSet::new().block_on(&runtime, conduct(launch, script, &interrupt));
             for message in panics.take() {
                 journal.problem(ProblemKind::Sick, message);
             }
@@ -103,7 +112,7 @@ impl Run<'_> {
 }
 
 /// Whatever happens once the cluster is up, it is shut down.
-async fn conduct(launch: Launch<'_>, interrupt: &CancellationToken) {
+async fn conduct(launch: Launch<'_>, script: Script<'_>, interrupt: &CancellationToken) {
     let (cell, seed, journal) = (launch.cell, launch.seed, launch.journal.clone());
     let limits = Limits::new(&cell.settings);
     let health = Health::new(cell.cluster, limits.session, launch.folder.clone());
@@ -114,19 +123,19 @@ async fn conduct(launch: Launch<'_>, interrupt: &CancellationToken) {
     let Some(cluster) = guarded(&journal, interrupt, launching).await else { return };
     let cluster: &dyn Cluster = &*cluster;
     let stage = Stage { cell, journal: &journal, cluster, limits, health, in_doubt: false.into() };
-    guarded(&journal, interrupt, perform(&stage, seed)).await;
+    guarded(&journal, interrupt, perform(&stage, script, seed)).await;
     let shut_down =
         async { timeout(limits::SHUT_DOWN, cluster.shut_down()).await.map_err(|_| sick("the shutdown hung")) };
     guarded(&journal, &CancellationToken::new(), shut_down).await;
 }
 
-async fn perform(stage: &Stage<'_>, seed: u64) -> Outcome {
+async fn perform(stage: &Stage<'_>, script: Script<'_>, seed: u64) -> Outcome {
     let journal = stage.journal;
     let client = bounded(stage.limits.launch(), stage.cluster.connect()).await;
     let client = client.map_err(|problem| within("starting the clients", problem))?;
     let steps_and_ending = async {
         // The first step begins before the first send, so a wait on a count sees every record.
-        let steps = alongside(Player::new(stage, seed).play(), Sender::new(stage.cell, journal, &*client).run());
+        let steps = alongside(Player::new(stage, seed).play(script), Sender::new(stage.cell, journal, &*client).run());
         tokio::select! {
             biased;
             () = journal.until_cluster(View::is_sick) => {}

@@ -1,6 +1,6 @@
 //! Plays a plan's steps, one after another, until they end or one of them has a problem.
 
-use super::{Outcome, select::Resolver, stage::Stage, stuck, wait, within};
+use super::{Outcome, Script, select::Resolver, stage::Stage, stuck, wait, within};
 use crate::{
     action::{Action, Flow},
     history::{
@@ -26,9 +26,10 @@ impl<'a> Player<'a> {
         player
     }
 
-    pub async fn play(mut self) -> Outcome {
-        for (number, step) in (1..).zip(self.stage.cell.steps.iter()) {
-            self.play_step(number, step).await?;
+    pub async fn play(mut self, script: Script<'_>) -> Outcome {
+        for number in 1.. {
+            let Some(step) = script(&self.stage.journal.view()) else { break };
+            self.play_step(number, &step).await?;
         }
         Ok(())
     }
