@@ -1,1 +1,8 @@
-fn main() {}
+//! One node of the broker on its own: for `curl`, and as the model for `--broker-bin`.
+
+use chaos::cluster::local::node::Args;
+use clap::Parser;
+
+fn main() -> anyhow::Result<()> {
+    Args::parse().serve()
+}

@@ -19,7 +19,11 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::Unfinished;
-use crate::{audit::Verdict, cluster::reaper, plan};
+use crate::{
+    audit::Verdict,
+    cluster::{local::node, reaper},
+    plan,
+};
 
 const EXIT_CODES: &str = "\
 Start with:  chaos run acks-table
@@ -61,6 +65,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(name = reaper::SUBCOMMAND, hide = true)]
     Reap,
+    #[command(name = node::SUBCOMMAND, hide = true)]
+    Node(node::Args),
 }
 
 impl Command {
@@ -81,6 +87,7 @@ impl Command {
                 clap_complete::generate(shell, &mut Cli::command(), "chaos", &mut script);
                 output::print(script).map(done)
             }
+            Command::Node(args) => args.serve().map(done),
             Command::Reap => reaper::serve().map(done),
         }
     }

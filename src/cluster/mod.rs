@@ -6,10 +6,13 @@
 pub mod group;
 #[cfg_attr(not(feature = "kafka"), path = "kafka/absent.rs")]
 pub mod kafka;
+pub mod local;
+mod ours;
 mod port;
 pub mod process;
 pub mod reaper;
 pub mod relay;
+mod sim;
 pub mod tasks;
 
 use std::{path::PathBuf, rc::Rc};
@@ -102,7 +105,7 @@ pub fn prepare(cells: &[&Cell], options: &Options) -> Result<()> {
     if !on_kafka.is_empty() {
         kafka::prepare(&on_kafka, options)?;
     }
-    Ok(())
+    local::prepare(options)
 }
 
 /// How many runs on this target the machine can hold at once without disturbing their timers.
@@ -135,6 +138,7 @@ pub fn runtime(target: Target) -> std::io::Result<tokio::runtime::Runtime> {
 pub async fn launch(launch: Launch<'_>) -> Result<Box<dyn Cluster>> {
     match launch.cell.target {
         Target::Kafka => kafka::launch(launch).await,
-        target => anyhow::bail!("the {target} target is not built yet"),
+        Target::Local => local::launch(launch).await,
+        Target::Sim => sim::launch(launch).await,
     }
 }
