@@ -89,7 +89,8 @@ impl Saved {
 
     pub fn next_entry(&mut self) -> Result<Option<Entry>> {
         let Some((_, line)) = self.lines.next()? else { return Ok(None) };
-        match serde_json::from_slice::<Entry>(line) {
+        // Checking the whole line once is quicker than checking each of its strings.
+        match str::from_utf8(line).map_or_else(|_| serde_json::from_slice(line), serde_json::from_str::<Entry>) {
             Ok(entry) => match check(&entry.event, self.header.partitions) {
                 Ok(()) => Ok(Some(entry)),
                 Err(error) => bail!("{}: {error}", self.lines.place()),

@@ -1,5 +1,6 @@
 //! End-to-end tests, as modules of one binary.
 
+mod advice;
 mod commands;
 mod own_files;
 mod process;

@@ -243,15 +243,15 @@ impl Adviser<'_> {
         (!leader_suffices || self.value("acks") == "0").then_some(ACKS_ALL)
     }
 
-    /// The first of those that change the fewest settings. One that changes none has been tried.
+    /// The first of those that change the fewest settings, with syncing as the last resort.
+    /// One that changes none has been tried.
     fn smallest(&self, remedies: impl IntoIterator<Item = Remedy>) -> Advice {
+        let cost = |remedy: &Remedy| (remedy.needs.len(), remedy.needs.iter().any(|need| need.key() == FLUSH.key()));
         let unmet = remedies.into_iter().map(|mut remedy| {
             remedy.needs.retain(|need| self.0.settings.get(need.key()).is_some_and(|now| !need.is_met_by(&now.value)));
             remedy
         });
-        let Some(Remedy { needs, effect }) =
-            unmet.filter(|remedy| !remedy.needs.is_empty()).min_by_key(|remedy| remedy.needs.len())
-        else {
+        let Some(Remedy { needs, effect }) = unmet.filter(|remedy| !remedy.needs.is_empty()).min_by_key(cost) else {
             return Advice::default();
         };
         let words: Vec<_> = needs

@@ -9,7 +9,7 @@ use crate::{
         log::{Run, producer, span},
         ranges::Ranges,
         timing::millis,
-        words::{count_of, list},
+        words::{count_of, list, number},
     },
     expect::Anomaly,
     history::{Span, verifiable::Legend},
@@ -25,7 +25,7 @@ const SINGULARS: [(&str, &str); 9] = [
     (" them ", " it "),
     (" them,", " it,"),
     (" them.", " it."),
-    ("They were", "It was"),
+    ("They counted", "It counted"),
     ("They follow", "It follows"),
     ("they were", "it was"),
     ("they would", "it would"),
@@ -37,8 +37,8 @@ pub struct Draft {
     pub count: u64,
     pub ids: Ranges,
     pub offsets: Ranges,
-    /// Every record has a known offset.
-    all_placed: bool,
+    /// How many of the records have no known offset.
+    unplaced: u64,
     pub cause: &'static str,
     pub broker: Option<Node>,
     pub step: Option<u32>,
@@ -52,17 +52,18 @@ impl Draft {
     /// Each run comes with whether its offset is known.
     pub fn new(kind: Anomaly, runs: impl IntoIterator<Item = (Run, bool)>) -> Draft {
         let (mut count, mut ids, mut offsets) = (0, Ranges::default(), Ranges::default());
-        let mut all_placed = true;
+        let mut unplaced = 0;
         for (run, placed) in runs {
-            all_placed &= placed;
             count += run.count;
             ids.insert(run.ids());
             if placed {
                 offsets.insert(run.offsets());
+            } else {
+                unplaced += run.count;
             }
         }
         let (broker, step, acked_us, sentences, advice) = Default::default();
-        Draft { kind, count, ids, offsets, all_placed, cause: UNEXPLAINED, broker, step, acked_us, sentences, advice }
+        Draft { kind, count, ids, offsets, unplaced, cause: UNEXPLAINED, broker, step, acked_us, sentences, advice }
     }
 
     /// One draft for many with the same cause and advice, which tells the story of the largest.
@@ -76,7 +77,7 @@ impl Draft {
             .insert(0, format!("This happened {times} times, and what follows is the worst, with {largest}."));
         for draft in drafts {
             whole.count += draft.count;
-            whole.all_placed &= draft.all_placed;
+            whole.unplaced += draft.unplaced;
             draft.ids.iter().for_each(|ids| whole.ids.insert(ids));
             draft.offsets.iter().for_each(|offsets| whole.offsets.insert(offsets));
             whole.acked_us =
@@ -96,11 +97,8 @@ impl Draft {
         let mut place =
             vec![format!("partition {partition}{}", topic.map(|topic| format!(" of {topic:?}")).unwrap_or_default())];
         if !offsets.is_empty() {
-            place.push(format!(
-                "{}{}",
-                if self.all_placed { "" } else { "some at " },
-                phrases::numbered("offset", &offsets)
-            ));
+            place.push(phrases::numbered("offset", &offsets));
+            place.extend((self.unplaced > 0).then(|| format!("and {} with no known offset", number(self.unplaced))));
         }
         if legend.is_some() || offsets.is_empty() {
             place.extend(name_records(&records, legend));

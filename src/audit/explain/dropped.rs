@@ -107,7 +107,7 @@ impl Case<'_> {
         };
         Some(match self.adviser.value("acks") {
             "0" if !self.header.external_producer => {
-                format!("They were sent to {} in {epochs}, {isr}, with no answer asked for.", list(&brokers))
+                format!("They counted as acked once sent to {}, in {epochs}, {isr}.", list(&brokers))
             }
             _ => format!("{} acked them in {epochs}, {isr}.", list(&brokers)),
         })
@@ -120,9 +120,7 @@ impl Case<'_> {
             let late: Ranges = late.flat_map(|write| draft.ids.inside(write.ack.run.ids())).collect();
             if let late @ 1.. = late.count() {
                 let deposed = episode.writer.leader;
-                draft
-                    .sentences
-                    .push(format!("The producer still used {deposed} for {} after that.", share(late, draft.count)));
+                draft.sentences.push(format!("{deposed} took {} after it had been deposed.", share(late, draft.count)));
             }
         }
         draft.broker.get_or_insert(episode.writer.leader);

@@ -7,7 +7,6 @@ use super::{
 };
 use crate::{
     action::{Action, Elect},
-    audit::words::list,
     history::Election,
     node::{Node, Peer},
 };
@@ -59,20 +58,19 @@ impl<'a> Episode<'a> {
             damage: story.deeds_within(since..=winner.us).filter(|deed| deed.damages(winner.leader)).collect(),
             truncated_to: own_cuts.map(|cut| cut.2).min().filter(|&to| is_beyond(to)),
             was_trusted: last_state.isr.iter().chain(&last_state.elr).any(|&node| node == winner.leader),
-            downfall: story.deeds_within(before.us..=story.end_of(before)).find(topples),
+            downfall: story.deeds_within(writer.us..=story.end_of(before)).find(topples),
             writes,
         }
     }
 
     pub fn cause(&self) -> &'static str {
-        let is_alive = self.story.scenes[self.writer.scenes.end - 1].is_running(self.writer.leader);
         match self.damage.first().map(|deed| deed.action) {
             _ if self.unclean.is_some() && !self.was_trusted => "unclean-election",
             Some(Action::PowerLoss(_)) => "power-loss",
             Some(Action::Wipe(_)) => "wiped-disk",
             Some(_) => "corrupt-log",
             None if self.truncated_to.is_some() => "truncation",
-            None if is_alive && self.writes.iter().any(|write| self.is_late(write)) => "deposed-leader",
+            None if self.writes.iter().any(|write| self.is_late(write)) => "deposed-leader",
             None => "unreplicated-tail",
         }
     }
@@ -83,9 +81,10 @@ impl<'a> Episode<'a> {
         deed.and_then(|deed| deed.step)
     }
 
-    /// Acked after the controller had deposed the broker that took it.
+    /// Acked by a broker that was alive and had been deposed.
     pub fn is_late(&self, write: &Write) -> bool {
-        write.ack.us > self.story.end_of(&self.story.reigns[write.reign])
+        let (reign, now) = (&self.story.reigns[write.reign], &self.story.scenes[self.story.scene_at(write.ack.us)]);
+        write.ack.us > self.story.end_of(reign) && now.is_running(reign.leader)
     }
 
     /// The members of the ISR that were able to copy this write.
@@ -101,9 +100,8 @@ impl<'a> Episode<'a> {
         latest.filter(|deed| deed.elects(Elect::Unclean))
     }
 
-    /// What kept the winner from copying the last of the writes.
-    fn hindrance(&self) -> Option<Deed<'a>> {
-        let write = self.writes.iter().rfind(|write| !self.is_late(write)).unwrap_or(&self.writes[0]);
+    /// What kept the winner from copying this write.
+    fn hindrance(&self, write: &Write) -> Option<Deed<'a>> {
         let (scene, winner) = (&self.story.scenes[write.scene], self.winner.leader);
         let (from, to) = (Peer::Node(self.story.reigns[write.reign].leader), Peer::Node(winner));
         let links = &scene.view.links;
@@ -119,7 +117,9 @@ impl<'a> Episode<'a> {
         let allowed = self
             .unclean
             .and_then(|election| self.story.deeds_within(0..=election.us).find(|deed| deed.sets(UNCLEAN).is_some()));
-        let hindrance = self.hindrance().filter(|_| self.damage.is_empty() || !self.was_trusted);
+        let typical = [&self.writes[self.writes.len() / 2], &self.writes[self.writes.len() - 1]];
+        let hindrance = typical.into_iter().find_map(|write| self.hindrance(write));
+        let hindrance = hindrance.filter(|_| self.damage.is_empty() || !self.was_trusted);
         let causes = [hindrance, self.downfall, self.damage.first().copied(), self.forced_by().or(allowed)];
         let mut deeds: Vec<_> = causes.into_iter().flatten().collect();
         deeds.sort_by_key(|deed| (deed.us, deed.step));
@@ -143,7 +143,8 @@ impl<'a> Episode<'a> {
         let election = format!("{leader}{log} was elected{how} for epoch {epoch}.");
         match &clauses[..] {
             [] => format!("With no step to explain it, {election}"),
-            _ => format!("{}. Then {election}", phrases::capital(&list(&clauses))),
+            [only] => format!("{}. Then {election}", phrases::capital(only)),
+            [first @ .., last] => format!("{}, and {last}. Then {election}", phrases::capital(&first.join(", "))),
         }
     }
 }
