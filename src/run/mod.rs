@@ -1,5 +1,5 @@
 //! Runs one cell once: launches the cluster, plays the steps under load, heals, and reads back.
-//! It knows a target only as a [`Cluster`] and a [`Client`](cluster::Client), and bounds every wait on them.
+//! It knows a target only as a [`Cluster`](cluster::Cluster) and a [`Client`](cluster::Client), and bounds every wait on them.
 
 mod ending;
 mod final_read;
@@ -10,6 +10,8 @@ mod recorder;
 mod select;
 mod stage;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod wait;
 mod workload;
 
@@ -26,12 +28,10 @@ use futures_util::FutureExt;
 use tokio::{task::LocalSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::{
-    health::Health, limits::Limits, panics::Panics, recorder::Recorder, stage::Stage, steps::Player, workload::Sender,
-};
+use self::{limits::Limits, panics::Panics, recorder::Recorder, stage::Stage, steps::Player, workload::Sender};
 use crate::{
     audit::{Audit, Auditor},
-    cluster::{self, Cluster, Launch},
+    cluster::{self, Launch},
     history::{Entry, Event, FORMAT, Header, Journal, Problem, ProblemKind, View},
     plan::{Cell, Step},
 };
@@ -114,15 +114,13 @@ impl Run<'_> {
 /// Whatever happens once the cluster is up, it is shut down.
 async fn conduct(launch: Launch<'_>, script: Script<'_>, interrupt: &CancellationToken) {
     let (cell, seed, journal) = (launch.cell, launch.seed, launch.journal.clone());
-    let limits = Limits::new(&cell.settings);
-    let health = Health::new(cell.cluster, limits.session, launch.folder.clone());
+    let (limits, folder) = (Limits::new(&cell.settings), launch.folder.clone());
     let launching = async {
         let cluster = bounded(limits.launch(), cluster::launch(launch)).await;
         cluster.map_err(|problem| within("the launch", problem))
     };
     let Some(cluster) = guarded(&journal, interrupt, launching).await else { return };
-    let cluster: &dyn Cluster = &*cluster;
-    let stage = Stage { cell, journal: &journal, cluster, limits, health, in_doubt: false.into() };
+    let stage = Stage::new(cell, &journal, &*cluster, folder);
     guarded(&journal, interrupt, perform(&stage, script, seed)).await;
     let shut_down =
         async { timeout(limits::SHUT_DOWN, cluster.shut_down()).await.map_err(|_| sick("the shutdown hung")) };

@@ -2,7 +2,9 @@
 
 mod advice;
 mod commands;
+mod explore;
 mod own_files;
 mod process;
 mod relay;
+mod steps;
 mod support;
