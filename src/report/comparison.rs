@@ -156,6 +156,15 @@ fn unlabelled_differences<'a>(runs: &[&'a RunResult]) -> Vec<&'a str> {
 }
 
 impl Row<'_> {
+    pub fn ran(&self) -> bool {
+        self.cells.iter().any(|cell| !cell.runs.is_empty())
+    }
+
+    /// On every target where it ran.
+    pub fn is_safe(&self) -> bool {
+        self.ran() && self.cells.iter().all(|cell| cell.runs.is_empty() || cell.standing() == Standing::Safe)
+    }
+
     /// What the targets differ on, or `None` if fewer than two of them measured anything.
     pub fn disagreements(&self) -> Option<Vec<Anomaly>> {
         let measured: Vec<_> = self.cells.iter().filter(|cell| cell.worst(Anomaly::Lost).is_some()).collect();

@@ -17,7 +17,7 @@ pub fn render(report: &Report) -> String {
     blocks.push(commands.collect::<Vec<_>>().join("\n"));
 
     for comparison in &comparisons {
-        let notes = Notes::new(comparison, comparisons.len() > 1);
+        let notes = Notes::new(comparison, comparisons.len());
         blocks.push(format!("## {} on {}", escape(comparison.plan), escape(&comparison.targets.join(", "))));
         if !comparison.description.is_empty() {
             blocks.push(format!("Plan: {}", escape(comparison.description.trim_end())));
@@ -51,8 +51,8 @@ fn footnotes(notes: &Notes) -> Vec<String> {
         items.push(format!("- **✓ Safe in this plan:** {}", escape(&notes.safe.join("; "))));
     }
     for cause in notes.causes.values() {
-        let (cell, explanation) = (escape(&cause.cell), escape(&cause.example.explanation));
-        items.push(format!("- **{}** For example, {cell}: {explanation}", cause.letter));
+        let title = format!("- **{}. {}**", cause.letter, escape(&cause.title()));
+        items.push(text::words(&[&title, &escape(&cause.cell), &escape(&cause.example.explanation)]));
     }
     items.extend(notes.not_applicable.iter().map(|reason| format!("- **n/a:** {}", escape(reason))));
     for complaint in &notes.complaints {

@@ -1,7 +1,7 @@
 //! Chooses what to say under a table: which cells are safe, one example of each cause, and why
 //! any cell did not pass.
 
-use std::collections::HashSet;
+use std::{cmp::Reverse, collections::HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -15,6 +15,8 @@ use crate::{
     expect::Anomaly,
 };
 
+/// Among more plans than this, anomalies that were expected go unexplained.
+const MAX_PLANS_IN_FULL: usize = 3;
 const MAX_CAUSES: usize = 8;
 const MAX_SAFE_NAMED: usize = 4;
 
@@ -30,9 +32,17 @@ pub struct Notes<'a> {
 
 pub struct Cause<'a> {
     pub letter: char,
-    /// The cell that the example comes from, and that its advice is for.
+    /// Names the cell that the example comes from, and that its advice is for, if there is a choice.
     pub cell: String,
     pub example: &'a Finding,
+}
+
+impl Cause<'_> {
+    /// `Lost: unclean election.`
+    pub fn title(&self) -> String {
+        let kind = self.example.kind.to_string();
+        format!("{}{}: {}.", kind[..1].to_uppercase(), &kind[1..], self.example.cause.replace('-', " "))
+    }
 }
 
 /// A cell that failed or was inconclusive.
@@ -47,9 +57,9 @@ pub struct Complaint<'a> {
 }
 
 impl<'a> Notes<'a> {
-    /// `brief` leaves out the causes of anomalies that were expected.
-    pub fn new(comparison: &Comparison<'a>, brief: bool) -> Notes<'a> {
-        let mut causes = causes(comparison, brief);
+    /// For one of this many plans that are read together.
+    pub fn new(comparison: &Comparison<'a>, plans: usize) -> Notes<'a> {
+        let mut causes = causes(comparison, plans > MAX_PLANS_IN_FULL);
         let causes_left_out = causes.len().saturating_sub(MAX_CAUSES);
         causes.truncate(MAX_CAUSES);
         Notes {
@@ -87,18 +97,20 @@ fn telling<'a>(cell: &Cell<'a>) -> impl Iterator<Item = &'a Finding> {
     })
 }
 
-/// Each cause's example comes from a failing cell if there is one, and then from the cell with the
-/// fewest other causes, where it stands out best.
+/// Each cause's example comes from a failing cell if there is one, and then from where the cause
+/// stands out best: the cell that is fewest settings away from a safe one, with the fewest other causes.
 fn causes<'a>(comparison: &Comparison<'a>, brief: bool) -> IndexMap<(Anomaly, &'a str), Cause<'a>> {
     let mut best = IndexMap::new();
-    for cell in comparison.cells() {
+    let safe = comparison.rows.iter().find(|row| row.is_safe()).map_or(&[][..], |row| &row.values);
+    for (row, cell) in comparison.rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row, cell))) {
         let expected = cell.standing() == Standing::Expected;
         if brief && expected {
             continue;
         }
+        let distance = safe.iter().zip(&row.values).filter(|(safe, value)| safe != value).count();
         let variety = telling(cell).map(key).collect::<HashSet<_>>().len();
         for finding in telling(cell) {
-            let rank = (expected, variety, std::cmp::Reverse(finding.count));
+            let rank = (expected, distance, variety, finding.offsets.is_empty(), Reverse(finding.count));
             let held = best.entry(key(finding)).or_insert((rank, cell, finding));
             if rank < held.0 {
                 *held = (rank, cell, finding);
@@ -106,16 +118,15 @@ fn causes<'a>(comparison: &Comparison<'a>, brief: bool) -> IndexMap<(Anomaly, &'
         }
     }
     best.sort_by_cached_key(|(kind, _), ((expected, ..), ..)| (*expected, *kind));
+    let several = comparison.cells().nth(1).is_some();
+    let name = |cell| if several { format!("For example, {}:", comparison.name(cell)) } else { String::new() };
     let lettered = best.into_iter().zip(('A'..='Z').cycle());
-    lettered
-        .map(|((key, (_, cell, example)), letter)| (key, Cause { letter, cell: comparison.name(cell), example }))
-        .collect()
+    lettered.map(|((key, (_, cell, example)), letter)| (key, Cause { letter, cell: name(cell), example })).collect()
 }
 
 fn safe(comparison: &Comparison) -> Vec<String> {
-    let ran = comparison.rows.iter().filter(|row| row.cells.iter().any(|cell| !cell.runs.is_empty()));
     let (safe, others): (Vec<_>, Vec<_>) =
-        ran.partition(|row| row.cells.iter().all(|cell| cell.runs.is_empty() || cell.standing() == Standing::Safe));
+        comparison.rows.iter().filter(|row| row.ran()).partition(|row| row.is_safe());
     if others.is_empty() {
         return Vec::new();
     }

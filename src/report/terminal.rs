@@ -11,7 +11,6 @@ use super::{
 };
 
 const STYLE: TableStyle = TableStyle::new().header_separator(LineStyle::none().fill('─'));
-const GAP: u16 = 2;
 /// Titles fold to this width, or to their column's if that is more.
 const TITLE_WIDTH: usize = 7;
 
@@ -19,7 +18,7 @@ pub fn render(report: &Report) -> String {
     let comparisons = report.comparisons();
     let mut out = String::new();
     for comparison in &comparisons {
-        let notes = Notes::new(comparison, comparisons.len() > 1);
+        let notes = Notes::new(comparison, comparisons.len());
         out += &heading(comparison);
         out += &format!("\n{}\n\n", table(comparison, &notes));
         out += &footnotes(&notes);
@@ -40,7 +39,7 @@ fn heading(comparison: &Comparison) -> String {
 
 fn table(comparison: &Comparison, notes: &Notes) -> String {
     let mut grid = Grid::new(comparison, notes);
-    if least_width(&grid) > WIDTH && comparison.keys.len() > 1 {
+    if width(&grid, longest_word) > WIDTH && comparison.keys.len() > 1 {
         let keys = grid.columns.len().min(comparison.keys.len());
         let entries = comparison.rows.iter().map(|row| text::printable(&row.cells[0].settings).into()).collect();
         grid.columns.splice(..keys, [grid::Column { title: "settings".into(), numeric: false, entries }]);
@@ -55,8 +54,7 @@ fn table(comparison: &Comparison, notes: &Notes) -> String {
     }
     table.set_header(grid.columns.iter().map(folded_title));
     table.add_rows(grid.rows().map(|row| row.into_iter().map(|(_, entry)| coloured(entry)).collect::<Vec<_>>()));
-    for (index, (laid_out, column)) in table.column_iter_mut().zip(&grid.columns).enumerate() {
-        let gap = if index == 0 { 0 } else { GAP };
+    for ((laid_out, column), gap) in table.column_iter_mut().zip(&grid.columns).zip(gaps(&grid)) {
         laid_out.set_padding((gap, 0));
         laid_out.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(longest_word(column) as u16 + gap)));
         if column.numeric {
@@ -86,8 +84,25 @@ fn longest_word(column: &grid::Column) -> usize {
     words.map(textwrap::core::display_width).max().unwrap_or(0).min(WIDTH / 4)
 }
 
-fn least_width(grid: &Grid) -> usize {
-    grid.columns.iter().map(|column| longest_word(column) + usize::from(GAP)).sum()
+fn longest_line(column: &grid::Column) -> usize {
+    let lines = column.entries.iter().map(|entry| textwrap::core::display_width(&entry.text));
+    lines.fold(longest_word(column), usize::max)
+}
+
+/// With one space between columns.
+fn width(grid: &Grid, of_column: fn(&grid::Column) -> usize) -> usize {
+    grid.columns.iter().map(|column| of_column(column) + 1).sum::<usize>().saturating_sub(1)
+}
+
+/// The spaces before each column: two while there is room, and first before those that hold words.
+fn gaps(grid: &Grid) -> Vec<u16> {
+    let mut gaps: Vec<_> = (0..grid.columns.len()).map(|index| u16::from(index > 0)).collect();
+    let mut neediest: Vec<_> = (1..gaps.len()).collect();
+    neediest.sort_by_key(|&index| grid.columns[index].numeric);
+    for index in neediest.into_iter().take(WIDTH.saturating_sub(width(grid, longest_line))) {
+        gaps[index] += 1;
+    }
+    gaps
 }
 
 fn coloured(entry: &Entry) -> comfy_table::Cell {
@@ -108,7 +123,7 @@ fn footnotes(notes: &Notes) -> String {
         blocks.push(paragraph("✓ Safe in this plan: ", &notes.safe.join("\n")));
     }
     for cause in notes.causes.values() {
-        let example = format!("For example, {}:\n{}", cause.cell, cause.example.explanation);
+        let example = format!("{}\n{}", cause.title(), text::words(&[&cause.cell, &cause.example.explanation]));
         blocks.push(paragraph(&format!("{}  ", cause.letter), &example));
     }
     if notes.causes_left_out > 0 {

@@ -1,6 +1,6 @@
 //! Each command's output and exit code.
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, runs};
 
 #[test]
 fn a_misspelt_step_exits_2_with_file_line_and_the_right_word() {
@@ -38,4 +38,57 @@ fn the_schema_and_completions_name_what_can_be_typed() {
     let sandbox = Sandbox::new();
     assert!(sandbox.chaos("schema").exits(0).json()["properties"]["steps"].is_object());
     sandbox.chaos("completions bash").exits(0).says("--keep-data");
+}
+
+#[test]
+fn an_expected_loss_exits_0_and_under_strict_1() {
+    let sandbox = Sandbox::new();
+    sandbox.chaos("run lagging-followers --target sim --seed 1").exits(0).says("as expected");
+    sandbox.chaos("run lagging-followers --target sim --seed 1 --strict").exits(1).says("FAIL").says("and must be 0");
+}
+
+#[test]
+fn a_wait_that_never_holds_exits_3_or_if_it_waits_for_acks_1() {
+    let sandbox = Sandbox::new();
+    sandbox.write("stuck.yaml", "steps: [{wait: {acked: 10}}, {wait: {leader: none, timeout: 1s}}]");
+    sandbox.write("outage.yaml", "steps: [{wait: {acked: 10}}, {kill: brokers}, {wait: {acked: 500, timeout: 1s}}]");
+    sandbox.chaos("run stuck.yaml --target sim").exits(3).says("inconclusive").says("step 2");
+    sandbox.chaos("run outage.yaml --target sim").exits(1).says("FAIL").says("step 3");
+    sandbox.chaos("run stuck.yaml outage.yaml --target sim").exits(1);
+}
+
+#[test]
+fn a_cell_that_cannot_exist_is_shown_and_not_run() {
+    let sandbox = Sandbox::new();
+    let command = "run kill-leader --target sim --matrix acks=1,all --set enable.idempotence=true --out o";
+    sandbox.chaos(command).exits(0).says("n/a");
+    let report = sandbox.json("o/report.json");
+    assert!(runs(&report).iter().all(|run| run["cell"]["acks"] == "all"));
+    assert_eq!(report["not_applicable"][0]["cell"]["acks"], "1");
+    assert!(sandbox.read("o/junit.xml").contains("<skipped"));
+}
+
+#[test]
+fn the_command_in_a_report_makes_the_same_run_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine/p.yaml", sandbox.chaos("plans lagging-followers").stdout);
+    let report = sandbox.chaos("run mine --target sim --repeat 2 --seed 5 --set linger.ms=3 --format json").json();
+    let run = &runs(&report)[3];
+    let command = run["reproduce"].as_str().unwrap().strip_prefix("chaos ").unwrap();
+    let again = sandbox.chaos(&format!("{command} --format json")).json();
+    assert_eq!((runs(&again).len(), &run["seed"]), (1, &6.into()));
+    for field in ["cell", "seed", "settings", "counts", "findings", "latency_ms"] {
+        assert_eq!(runs(&again)[0][field], run[field], "{field}");
+    }
+}
+
+#[test]
+fn a_trace_goes_to_stdout_unless_a_program_reads_that() {
+    let sandbox = Sandbox::new();
+    let command = "run kill-leader --target sim --seed 1 --trace";
+    let traced = |text: &str| text.contains("kill: leader") && text.contains("partition 0: leader b2");
+    assert!(traced(&sandbox.chaos(command).exits(0).stdout));
+    let as_json = sandbox.chaos(&format!("{command} --format json")).exits(0);
+    assert!(traced(&as_json.stderr));
+    assert_eq!(as_json.json()["verdict"], "pass");
 }

@@ -3,8 +3,10 @@
 mod advice;
 mod commands;
 mod explore;
+mod out_folder;
 mod own_files;
 mod process;
 mod relay;
+mod reports;
 mod steps;
 mod support;

@@ -22,3 +22,50 @@ fn verifiable_logs_audit_to_a_report_with_one_run() {
     let report = sandbox.json("o/report.json");
     assert_eq!(runs(&report).iter().map(|run| &run["counts"]["lost"]).collect::<Vec<_>>(), [1]);
 }
+
+const PASSWORD: &str = "hunter2-s3cret";
+const BROKER: &str =
+    "# brokers\ndefault.replication.factor=3\nmin.insync.replicas=2\nunclean.leader.election.enable=false\n";
+const PRODUCER: &str = "bootstrap.servers=localhost:9092\nacks=all\n";
+const GATE: &str = "run acks-table --target sim --seed 1 --settings server.properties --settings producer.properties";
+
+/// A team's two files, each with a password, and with `from` changed to `to` in whichever holds it.
+fn team(from: &str, to: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, content) in [("server.properties", BROKER), ("producer.properties", PRODUCER)] {
+        sandbox.write(name, format!("{}ssl.key.password={PASSWORD}\n", content.replace(from, to)));
+    }
+    sandbox
+}
+
+#[test]
+fn safe_files_run_one_cell_and_pass() {
+    let report = team("acks=all", "acks = -1").chaos(&format!("{GATE} --format json")).exits(0).json();
+    let [run] = runs(&report) else { panic!("{report:#}") };
+    assert_eq!(run["settings"]["acks"], serde_json::json!({"value": "all", "from": "producer.properties:2"}));
+}
+
+#[test]
+fn one_weakened_line_fails_and_is_named() {
+    for (from, to, place) in [
+        ("acks=all", "acks=1", "producer.properties:2"),
+        ("min.insync.replicas=2", "min.insync.replicas=1", "server.properties:3"),
+        ("unclean.leader.election.enable=false", "unclean.leader.election.enable=true", "server.properties:4"),
+    ] {
+        team(from, to).chaos(GATE).exits(1).says(&format!("{to} from {place} (change this)"));
+    }
+}
+
+#[test]
+fn a_password_is_in_no_output_and_no_saved_file() {
+    for (to, code) in [("acks=all", 0), ("acks=1", 1), ("acks=some", 2), ("ack=1", 2), ("acks=${ACKS}", 2)] {
+        let sandbox = team("acks=all", to);
+        let outcome = sandbox.chaos(&format!("{GATE} --out o --trace")).exits(code);
+        assert!(!outcome.stdout.contains(PASSWORD) && !outcome.stderr.contains(PASSWORD), "{outcome:#?}");
+        let saved = sandbox.files("o");
+        assert_eq!(saved.is_empty(), code == 2);
+        for file in saved {
+            assert!(!sandbox.read(&file).contains(PASSWORD), "{file}");
+        }
+    }
+}

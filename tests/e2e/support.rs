@@ -44,6 +44,17 @@ impl Sandbox {
         serde_json::from_str(&self.read(name)).unwrap()
     }
 
+    /// Every file under this folder, in order, named as [`Sandbox::read`] takes it.
+    pub fn files(&self, folder: &str) -> Vec<String> {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(self.path(folder)).into_iter().flatten().map(Result::unwrap) {
+            let name = format!("{folder}/{}", entry.file_name().display());
+            files.extend(if entry.file_type().unwrap().is_dir() { self.files(&name) } else { vec![name] });
+        }
+        files.sort();
+        files
+    }
+
     /// `chaos` with these arguments, split at spaces, ready to be started here.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_chaos"));

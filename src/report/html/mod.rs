@@ -45,7 +45,7 @@ pub fn render(report: &Report) -> String {
 
 impl<'a> Section<'a> {
     fn new(comparison: &'a Comparison<'a>) -> Section<'a> {
-        let notes = Notes::new(comparison, false);
+        let notes = Notes::new(comparison, 1);
         let targets = comparison.targets.iter().enumerate();
         let figures = targets.map(|(index, &target)| (target, Grid::figures(comparison, &notes, index))).collect();
         let mut steps = BTreeMap::new();
