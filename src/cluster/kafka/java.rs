@@ -48,7 +48,9 @@ impl Java {
         let program = variable("JAVA_HOME").map_or("java".into(), |home| Path::new(&home).join("bin/java"));
         let output = Command::new(&program).arg("-version").stdin(Stdio::null()).output();
         let output = output.map_err(|error| anyhow!("{} cannot be run: {error}", program.display()))?;
-        let banner = String::from_utf8_lossy(&output.stderr).into_owned();
+        // Options from the environment are echoed there, and may hold secrets.
+        let said = String::from_utf8_lossy(&output.stderr);
+        let banner: String = said.split_inclusive('\n').filter(|line| !line.contains("Picked up ")).collect();
         match major_version(&banner) {
             Some(OLDEST..) => Ok(Java { program, banner }),
             Some(major) => bail!("{} is Java {major}", program.display()),

@@ -74,10 +74,11 @@ pub fn prepare(cells: &[&Cell], options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// A run mostly waits on timers, so a core can carry more than one.
+/// A run keeps about two thirds of a core busy. With more runs, brokers restart so slowly that
+/// outages grow.
 pub fn default_jobs() -> usize {
     let by_memory = available_memory().map_or(2, |bytes| (bytes / MEMORY_PER_RUN) as usize);
-    (2 * cores()).min(by_memory).max(1)
+    (3 * cores() / 2).min(by_memory).max(1)
 }
 
 fn cores() -> usize {

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Naming,
-    stall::{Progress, Watched},
+    stall::{Help, Progress, Watched},
 };
 use crate::{
     cluster::{
@@ -147,7 +147,7 @@ impl Watched for Program {
         Progress { done: self.outcomes.get(), has_work: !self.asked_to_end.get() && !self.ended.is_cancelled() }
     }
 
-    fn revive(&self, _: &str) -> Result<()> {
+    fn take(&self, _: Help) -> Result<()> {
         Ok(())
     }
 

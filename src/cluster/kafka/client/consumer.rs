@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 use super::{
     Naming,
     librdkafka::{self, Log},
-    stall::{Progress, Watched},
+    stall::{Help, Progress, Watched},
 };
 use crate::{
     cluster::kafka::TOPIC,
@@ -110,9 +110,9 @@ impl Watched for Consumer {
         self.log.see()
     }
 
-    fn revive(&self, bootstrap: &str) -> Result<()> {
+    fn take(&self, help: Help) -> Result<()> {
         if let Some(handle) = &*self.handle.lock().expect("no holder panics") {
-            librdkafka::remind(handle.client(), bootstrap);
+            librdkafka::help(handle.client(), help);
         }
         Ok(())
     }

@@ -1,15 +1,16 @@
-//! What our producers and consumers share: settings that are read back, a log, and a way out of
-//! librdkafka's one known stall.
+//! What our producers and consumers share: settings that are read back, a log, and the ways out
+//! of librdkafka's known stalls.
 
-use std::{ffi::CString, fs::File, io::Write, path::PathBuf, sync::Arc};
+use std::{ffi::CString, fs::File, io::Write, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use rdkafka::{
     ClientConfig, ClientContext, client::Client, config::RDKafkaLogLevel, consumer::ConsumerContext, error::KafkaError,
 };
 
+use super::stall::Help;
 use crate::{
-    cluster::kafka::{admin::Properties, config},
+    cluster::kafka::{TOPIC, admin::Properties, config},
     plan::settings::{Key, Settings, Side},
 };
 
@@ -62,12 +63,16 @@ fn configure(settings: &Settings, bootstrap: &str, mut properties: Properties, s
     Ok(config)
 }
 
-/// librdkafka forgets every broker that a Metadata answer leaves out, as it does the fenced ones.
-/// If the rest then die, it never finds the cluster again unless it is reminded.
-pub fn remind<C: ClientContext>(client: &Client<C>, bootstrap: &str) {
-    let bootstrap = CString::new(bootstrap).expect("addresses hold no NUL");
-    // SAFETY: the client is alive, and the call copies the string.
-    unsafe { rdkafka::bindings::rd_kafka_brokers_add(client.native_ptr(), bootstrap.as_ptr()) };
+pub fn help<C: ClientContext>(client: &Client<C>, help: Help) {
+    match help {
+        Help::Addresses(bootstrap) => {
+            let bootstrap = CString::new(bootstrap).expect("addresses hold no NUL");
+            // SAFETY: the client is alive, and the call copies the string.
+            unsafe { rdkafka::bindings::rd_kafka_brokers_add(client.native_ptr(), bootstrap.as_ptr()) };
+        }
+        // The client acts on the answer, though nobody waits for it.
+        Help::Refresh => drop(client.fetch_metadata(Some(TOPIC), Duration::ZERO)),
+    }
 }
 
 /// Ending a client waits for its threads, which a run has no time for.

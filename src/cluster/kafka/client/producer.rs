@@ -21,7 +21,7 @@ use tokio::sync::Notify;
 
 use super::{
     librdkafka::{self, Log},
-    stall::{Progress, Watched},
+    stall::{Help, Progress, Watched},
 };
 use crate::{
     cluster::kafka::{TOPIC, metadata::Metadata},
@@ -170,9 +170,9 @@ impl Watched for Producer {
         self.reports.log.see()
     }
 
-    fn revive(&self, bootstrap: &str) -> Result<()> {
+    fn take(&self, help: Help) -> Result<()> {
         self.replace_if_dead()?;
-        librdkafka::remind(self.current().client(), bootstrap);
+        librdkafka::help(self.current().client(), help);
         Ok(())
     }
 }

@@ -8,22 +8,32 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::kafka::{config::LiveTopic, replicas::Samples},
-    history::{Journal, PartitionState, ProblemKind, View},
+    history::{Journal, PartitionState, ProblemKind, Process, View},
     node::{Node, Peer},
     plan::settings::{Key, Settings},
 };
 
-const TICK: Duration = Duration::from_millis(100);
-const REVIVE_AFTER: Duration = Duration::from_millis(500);
+const TICK: Duration = Duration::from_millis(50);
+const REMIND_AFTER: Duration = Duration::from_millis(500);
 
 pub trait Watched {
     fn name(&self) -> &str;
     /// `high_watermark` is the leader's, as last sampled.
     fn progress(&self, partition: u32, high_watermark: Option<u64>) -> Progress;
     /// Called now and then while the client gets nowhere. It must harm no healthy client.
-    fn revive(&self, bootstrap: &str) -> Result<()>;
+    fn take(&self, help: Help) -> Result<()>;
     /// The end of a message about this client: where to learn more.
     fn see(&self) -> String;
+}
+
+#[derive(Clone, Copy)]
+pub enum Help<'a> {
+    /// librdkafka forgets every broker that a Metadata answer leaves out, as it does the fenced
+    /// ones. If the rest then die, it never finds the cluster again unless it is reminded.
+    Addresses(&'a str),
+    /// If one answer both names a new leader and leaves out the old, librdkafka can lose track of
+    /// the new one too, until its next scan a second later.
+    Refresh,
 }
 
 pub struct Progress {
@@ -44,6 +54,8 @@ pub struct Watch {
 #[derive(Clone, Copy)]
 pub struct Timers {
     request: Duration,
+    /// The longest that a client waits of its own accord, before it sends or tries again.
+    backoff: Duration,
     /// A client may rightly lose this long on one request to a broker that has been replaced.
     one_attempt: Duration,
     /// By now it has also refreshed its metadata, and had bad luck twice more.
@@ -53,10 +65,10 @@ pub struct Timers {
 impl Timers {
     pub fn new(settings: &Settings) -> Timers {
         let time = |key| settings.duration(key).min(Duration::from_secs(3600));
-        let waits = [Key::RequestTimeoutMs, Key::LingerMs, Key::RetryBackoffMaxMs, Key::ReconnectBackoffMaxMs];
-        let one_attempt = waits.map(time).into_iter().sum::<Duration>() + REVIVE_AFTER;
+        let backoff = time(Key::LingerMs) + time(Key::RetryBackoffMaxMs).max(time(Key::ReconnectBackoffMaxMs));
+        let one_attempt = time(Key::RequestTimeoutMs) + 2 * backoff + REMIND_AFTER;
         let every_attempt = 3 * one_attempt + time(Key::MetadataMaxAgeMs);
-        Timers { request: time(Key::RequestTimeoutMs), one_attempt, every_attempt }
+        Timers { request: time(Key::RequestTimeoutMs), backoff, one_attempt, every_attempt }
     }
 }
 
@@ -65,7 +77,7 @@ impl Watch {
     pub async fn over(self, client: Rc<dyn Watched>, is_producer: bool) -> Result<()> {
         let partitions = self.journal.view().partitions.len();
         let mut idle: Vec<Idle> = (0..partitions).map(|_| Idle::new()).collect();
-        let mut revived = Instant::now();
+        let mut reminded = Instant::now();
         let mut outage_seen = false;
         loop {
             let is_new_outage =
@@ -92,11 +104,20 @@ impl Watch {
                 let progress = client.progress(state.partition, sample.map(|sample| sample.high_watermark));
                 idle.update(progress, self.is_fit(state));
             }
-            if revived.elapsed() > REVIVE_AFTER && idle.iter().any(|idle| idle.since.elapsed() > REVIVE_AFTER) {
-                client.revive(&self.bootstrap)?;
-                revived = Instant::now();
+            if reminded.elapsed() > REMIND_AFTER && idle.iter().any(|idle| idle.since.elapsed() > REMIND_AFTER) {
+                client.take(Help::Addresses(&self.bootstrap))?;
+                reminded = Instant::now();
+            }
+            if idle.iter().any(|idle| idle.while_fit.elapsed() > self.timers.backoff + TICK) && self.nothing_hangs() {
+                client.take(Help::Refresh)?;
             }
         }
+    }
+
+    /// A client that waits on a frozen or cut-off broker gets no hint that a user's would not.
+    fn nothing_hangs(&self) -> bool {
+        let view = self.journal.view();
+        view.links.are_whole() && (0..=Node::MAX_BROKERS).all(|id| view.node(Node::new(id)).process != Process::Paused)
     }
 
     /// Whether nothing that the plan has done stands between a client and this partition.
@@ -157,7 +178,7 @@ mod tests {
             Progress { done: 0, has_work: true }
         }
 
-        fn revive(&self, _: &str) -> Result<()> {
+        fn take(&self, _: Help) -> Result<()> {
             self.0.update(|count| count + 1);
             Ok(())
         }
@@ -179,7 +200,12 @@ mod tests {
             samples: Samples::default(),
             bootstrap: String::new(),
             topic: Rc::new(LiveTopic::new(&Default::default()).unwrap()),
-            timers: Timers { request: 3 * SECOND, one_attempt: 4 * SECOND, every_attempt: 20 * SECOND },
+            timers: Timers {
+                request: 3 * SECOND,
+                backoff: SECOND,
+                one_attempt: 4 * SECOND,
+                every_attempt: 20 * SECOND,
+            },
         };
         let client = Rc::new(Stuck(Cell::new(0)));
         let _ = tokio::join!(tokio::time::timeout(Duration::from_secs(20), watch.over(client.clone(), false)), async {
