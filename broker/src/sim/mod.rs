@@ -151,6 +151,10 @@ impl World {
         self.actors[node.index()].process.is_some()
     }
 
+    pub fn disk(&self, node: NodeId) -> &MemoryDisk {
+        &self.disks[node.index()]
+    }
+
     pub fn kill(&mut self, node: NodeId) {
         self.actors[node.index()] = Actor::default();
         self.network.node_died(node, &mut self.agenda);
