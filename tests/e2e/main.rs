@@ -1,8 +1,12 @@
 //! End-to-end tests, as modules of one binary.
 
 mod advice;
+mod broker_http;
 mod commands;
 mod explore;
+mod faulty_broker;
+mod library;
+mod orphans;
 mod out_folder;
 mod own_files;
 mod process;
