@@ -86,16 +86,17 @@ impl Invariants {
         self.records_are_safe = false;
     }
 
-    pub fn check_controller(&mut self, metadata: &Arc<Metadata>) -> Checked {
+    pub fn check_controller(&mut self, metadata: &Arc<Metadata>, outputs: &[Output]) -> Checked {
         if Arc::ptr_eq(metadata, &self.metadata) {
             return Ok(());
         }
         self.metadata = metadata.clone();
         self.min_isr_changed |= metadata.topic.min_insync_replicas != self.starting_min_isr;
-        let gambled = metadata
-            .partitions
-            .iter()
-            .any(|state| matches!(state.election, Some(Election::Unclean | Election::LastKnown)));
+        // One input can elect a leader and depose it again, which only the notes show.
+        let gambled = outputs.iter().any(|output| {
+            matches!(output, Output::Note(Note::Partition { state, .. })
+                if matches!(state.election, Some(Election::Unclean | Election::LastKnown)))
+        });
         self.records_are_safe &= !gambled && !self.min_isr_changed;
         let checked = (0..metadata.partitions.len()).try_for_each(|partition| {
             in_partition(partition, self.check_sets(partition).and_then(|()| self.check_candidates(partition)))

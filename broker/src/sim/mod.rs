@@ -219,7 +219,9 @@ impl World {
 
         let node = (id.0 < self.disks.len()).then(|| NodeId::new(id.0 as u8));
         let checked = match (process, node) {
-            (Process::Controller(controller), _) => self.invariants.check_controller(controller.metadata()),
+            (Process::Controller(controller), _) => {
+                self.invariants.check_controller(controller.metadata(), &actor.cx.outputs)
+            }
             (Process::Broker(broker), Some(node)) => self.invariants.check_broker(node, broker),
             _ => self.invariants.check_client(&actor.cx.outputs),
         };
