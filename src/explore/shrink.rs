@@ -20,8 +20,9 @@ const SCREEN: usize = 6;
 const EXAM: usize = 24;
 const EXAMS: usize = 4;
 /// How many specimens are shrunk, at most, in search of a plan that is both short and sturdy.
-const ATTEMPTS: usize = 4;
-const SHORT: usize = 8;
+const ATTEMPTS: usize = 6;
+/// A sturdy plan of this many steps ends the attempts.
+const SHORT: usize = 4;
 /// The trials behind the figure that is reported. None of them has shaped the plan.
 pub const MEASURE: usize = 20;
 const MEASURE_SEEDS: u64 = 1 << 32;
