@@ -1,6 +1,6 @@
 //! What a search found and what it covered. It claims nothing beyond the schedules that it played.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf};
 
 use serde::Serialize;
 
@@ -16,8 +16,8 @@ use crate::{
     plan::{Cell, Target},
 };
 
-/// A plan that reproduces less often than this is not one to confirm in real time.
-const STURDY: usize = MEASURE * 9 / 10;
+/// A longer plan has too many moments at which a real target can take another turn.
+const MOST_STURDY_STEPS: usize = 8;
 
 #[derive(Debug, Serialize)]
 pub struct Outcome {
@@ -92,8 +92,12 @@ pub struct Discovery {
 
 impl Outcome {
     pub(super) fn new(lab: &Lab, coverage: Coverage, mut cases: Vec<(Symptom, u64, Shrunk)>) -> Outcome {
-        let is_sturdy = |shrunk: &Shrunk| shrunk.seed.is_none() && shrunk.reproduced >= STURDY;
-        cases.sort_by_key(|(symptom, _, shrunk)| (symptom.anomaly(), MEASURE - shrunk.reproduced, shrunk.steps.len()));
+        let is_sturdy = |shrunk: &Shrunk| {
+            shrunk.seed.is_none() && shrunk.reproduced == MEASURE && shrunk.steps.len() <= MOST_STURDY_STEPS
+        };
+        cases.sort_by_key(|(symptom, schedules, shrunk)| {
+            (symptom.anomaly(), !is_sturdy(shrunk), MEASURE - shrunk.reproduced, Reverse(*schedules))
+        });
         let mut outcome = Outcome { coverage, findings: Vec::new(), fragile: Vec::new(), bugs: Vec::new() };
         let mut has_sturdy = false;
         for (symptom, schedules, shrunk) in cases {

@@ -49,16 +49,14 @@ impl Trial {
         let mut steps = steps.iter().cloned();
         let Some(slack) = slack else { return lab::play(cell, self.seed, &mut |_| steps.next()) };
         let mut random = ChaCha8Rng::seed_from_u64(self.seed);
-        let mut queue: VecDeque<_> = steps.flat_map(|step| slack.disturb(step, cell, &mut random)).collect();
-        // The ending starts nodes at once. Half of the trials do its work first, with slow starts.
-        let mut to_start = random.random_bool(0.5).then(|| cell.cluster.nodes());
-        if to_start.is_some() {
-            queue.extend([Step::Heal, Step::On(Verb::Resume, Selector(vec![Term::All]))]);
-        }
-        lab::play(cell, self.seed, &mut |view: &View| {
-            if queue.is_empty() {
-                let node = to_start.as_mut()?.find(|&node| view.node(node).process == Process::Down)?;
-                queue.extend(slack.disturb(Step::On(Verb::Start, selector(&[node])), cell, &mut random));
+        // The ending repairs everything at once. Half of the trials do its work first, at a target's pace.
+        let starts = cell.cluster.nodes().map(|node| Step::On(Verb::Start, selector(&[node])));
+        let repairs = [Step::Heal, Step::On(Verb::Resume, Selector(vec![Term::All]))].into_iter().chain(starts);
+        let mut steps = steps.chain(random.random_bool(0.5).then_some(repairs).into_iter().flatten());
+        let mut queue = VecDeque::new();
+        lab::play(cell, self.seed, &mut |view| {
+            while queue.is_empty() {
+                queue.extend(slack.disturb(steps.next()?, cell, view, &mut random));
             }
             queue.pop_front()
         })
@@ -76,7 +74,22 @@ const LOCAL: Slack = Slack { late: 30, start: (1, 40) };
 const KAFKA: Slack = Slack { late: 120, start: (800, 3000) };
 
 impl Slack {
-    fn disturb(&self, step: Step, cell: &Cell, random: &mut ChaCha8Rng) -> Vec<Step> {
+    fn disturb(&self, step: Step, cell: &Cell, view: &View, random: &mut ChaCha8Rng) -> Vec<Step> {
+        let those = |nodes: &Selector, process| -> Vec<_> {
+            let is_named = |node| nodes.0.contains(&Term::Node(node)) || nodes.0.contains(&Term::All);
+            cell.cluster.nodes().filter(|&node| is_named(node) && view.node(node).process == process).collect()
+        };
+        let mut steps = Vec::new();
+        match &step {
+            Step::On(Verb::Start, nodes) if those(nodes, Process::Down).is_empty() => return steps,
+            // A real broker that thaws may hear that it was deposed before it reads the writes that queued up.
+            Step::On(Verb::Resume, nodes) if random.random_bool(0.5) => {
+                let thawing = those(nodes, Process::Paused);
+                let reset = Step::Reset { from: Selector(vec![Term::Clients]), to: selector(&thawing) };
+                steps.extend((!thawing.is_empty()).then_some(reset));
+            }
+            _ => {}
+        }
         let late = match &step {
             Step::On(Verb::Start, _) => random.random_range(self.start.0..=self.start.1),
             _ if random.random_bool(0.6) => random.random_range(..=self.late),
@@ -97,6 +110,6 @@ impl Slack {
             }
             step => step,
         };
-        (late > 0).then(|| Step::Sleep(Duration::from_millis(late))).into_iter().chain([step]).collect()
+        (late > 0).then(|| Step::Sleep(Duration::from_millis(late))).into_iter().chain(steps).chain([step]).collect()
     }
 }
