@@ -21,6 +21,11 @@ pub fn producer(id: Id) -> Option<u32> {
     u32::try_from(id >> 64).ok()
 }
 
+/// This record and all that its producer could send after it.
+pub fn rest_of_producer(id: Id) -> Range<Id> {
+    id..(id | Id::from(u64::MAX))
+}
+
 /// Whether its number tells when it was sent, among the records of its producer.
 pub fn is_ordered(id: Id) -> bool {
     id >> 64 < Id::from(Span::UNORDERED)

@@ -12,7 +12,7 @@ use crate::{
     action::Action,
     audit::words::list,
     history::{Effective, Header},
-    node::{Node, Peer},
+    node::Node,
 };
 
 const MIN_ISR: &str = "min.insync.replicas";
@@ -108,7 +108,7 @@ impl Adviser<'_> {
         let (refusal, has_headroom) = self.refuse_them(episode).unzip();
         let (early, late) = if has_headroom == Some(true) { (refusal, None) } else { (None, refusal) };
         remedies.extend(early.into_iter().chain(self.elect_a_holder(episode)).chain(late));
-        remedies.extend(self.add_a_replica(episode));
+        remedies.extend(self.add_a_replica(episode).into_iter().flatten());
 
         // No starting value can undo what a step sets.
         let steps: Vec<_> = episode.story.deeds_within(0..=episode.winner.us).collect();
@@ -126,9 +126,25 @@ impl Adviser<'_> {
             _ if advice.changes.is_some() || self.0.settings.is_empty() => return advice,
             Some(deed) => format!(" once {}", phrases::deed(&deed)),
             None if episode.damage.is_empty() => return advice,
-            None => ": every replica that Kafka's rules could have waited for crashed or lost its data".into(),
+            None if self.is_hopeless(episode) => ": no broker that could have led was sure to keep its data".into(),
+            None => {
+                return Advice {
+                    changes: None,
+                    sentence: "The events show no change of settings that is sure to prevent this.".into(),
+                };
+            }
         };
         Advice { changes: Some(IndexMap::new()), sentence: format!("No setting prevents this{why}.") }
+    }
+
+    /// Each broker lost its disk. Or each crashed, which leaves the lead to the last leader, and that one did.
+    fn is_hopeless(&self, episode: &Episode) -> bool {
+        let deeds = || episode.story.deeds_within(episode.writer.us..=episode.winner.us);
+        let is_ruined = |node| deeds().any(|deed| deed.damages(node) && !matches!(deed.action, Action::PowerLoss(_)));
+        let mut brokers = (1..=self.0.brokers).map(Node::new);
+        let has_all = episode.story.scenes[episode.winner.scenes.start].state.replicas.len() == brokers.len();
+        let is_last_resort = has_all && episode.unclean.is_none() && is_ruined(episode.winner.leader);
+        brokers.all(|node| is_ruined(node) || is_last_resort && deeds().any(|deed| deed.crashes(node)))
     }
 
     /// The same broker wins, but it holds the records.
@@ -198,7 +214,9 @@ impl Adviser<'_> {
             )
         };
         let survives = |deed: Deed| flush && matches!(deed.action, Action::PowerLoss(_));
-        let is_intact = |node: &Node| fate(*node).all(|deed| !deed.damages(*node) || survives(deed));
+        let is_intact = |node: &Node| {
+            fate(*node).chain(episode.damage.iter().copied()).all(|deed| !deed.damages(*node) || survives(deed))
+        };
         let stays_eligible = |node: &&Node| min_isr.is_some() && fate(**node).all(|deed| !deed.crashes(**node));
         let eligible: Vec<_> = candidates.iter().filter(stays_eligible).copied().collect();
         let holders = if eligible.is_empty() { candidates } else { &eligible };
@@ -220,22 +238,28 @@ impl Adviser<'_> {
         holders.iter().all(is_intact).then(|| remedy(needs, effect))
     }
 
-    /// The assignment grows to take in a broker that no fault touched.
-    fn add_a_replica(&self, episode: &Episode) -> Option<Remedy> {
+    /// The assignment grows to take in a broker that never crashed.
+    fn add_a_replica(&self, episode: &Episode) -> Option<Vec<Remedy>> {
         let replicas = &episode.story.scenes[episode.winner.scenes.start].state.replicas;
-        let faults: Vec<_> = episode.story.deeds_within(0..=episode.winner.us).filter(Deed::is_fault).collect();
+        let faults = || episode.story.deeds_within(0..=episode.winner.us).filter(Deed::is_fault);
         // A step that names these roles would hit the new replica too.
-        let spreads = faults.iter().any(|deed| deed.text.contains("isr") || deed.text.contains("followers"));
-        let touches = |deed: &Deed, node| {
-            deed.halts(node) || deed.flows().iter().any(|flow| flow.0 == Peer::Node(node) || flow.1 == Peer::Node(node))
-        };
+        if episode.damage.is_empty()
+            || faults().any(|deed| deed.text.contains("isr") || deed.text.contains("followers"))
+        {
+            return None;
+        }
         let (first, brokers) = (usize::from(replicas.first()?.id()), usize::from(self.0.brokers));
-        let mut added = (replicas.len() + 1..=brokers)
+        let added = (replicas.len() + 1..=brokers)
             .map(|factor| (factor, Node::new(((first + factor - 2) % brokers + 1) as u8)));
-        let (factor, spare) = added.find(|&(_, node)| !spreads && !faults.iter().any(|deed| touches(deed, node)))?;
-        let needs = [Some(ACKS_ALL), Some(Need::AtLeast("replication.factor", factor))];
-        (!episode.damage.is_empty())
-            .then(|| remedy(needs, format!("{spare}, which no fault touched, would have had a copy")))
+        let remedies = added.filter(|&(_, spare)| !faults().any(|deed| deed.crashes(spare))).map(|(factor, spare)| {
+            let mut needs = vec![ACKS_ALL, Need::AtLeast("replication.factor", factor)];
+            // If it can drop out of the ISR, no write may be acked without it, and nobody elected before it.
+            if faults().any(|deed| deed.touches(spare)) {
+                needs.extend([Need::AtLeast(MIN_ISR, factor), Need::Is(ELR, "1"), Need::Is(UNCLEAN, "false")]);
+            }
+            Remedy { needs, effect: format!("{spare} would have kept a copy") }
+        });
+        Some(remedies.collect())
     }
 
     /// `acks: 1` is enough where the broker that answers is the one that counts. `acks: 0` never is.

@@ -1,103 +1,81 @@
 //! Finds the election that dropped a record: the first, after its write, whose winner did not hold it.
 
-use super::story::{Scene, Story};
+use super::{
+    Case,
+    story::{Reign, Scene, Write},
+};
 use crate::{
-    audit::{ledger::Ack, timeline::Samples},
+    audit::{ledger::Ack, log::rest_of_producer, ranges::Ranges},
     history::Election,
 };
 
-/// A client can hear from a new leader this long before the history hears of its election.
-const NEWS_DELAY_US: u64 = 250_000;
-
-/// Records that a leader took and that are no longer where it put them.
-#[derive(Clone, Copy)]
-pub struct Write {
-    pub ack: Ack,
-    /// The index of that leader's reign.
-    pub reign: usize,
-    /// The index of the scene in which it took them, or of its last, if it was deposed by then.
-    pub scene: usize,
-}
-
-pub struct Blame<'a> {
-    story: &'a Story<'a>,
-    samples: &'a Samples,
-    partition: u32,
-    /// For each reign, an offset that its log had not passed when it began.
-    began_by: Vec<u64>,
-}
-
-impl<'a> Blame<'a> {
-    pub fn new(story: &'a Story<'a>, samples: &'a Samples, partition: u32, acks: &[Ack]) -> Blame<'a> {
-        let mut blame = Blame { story, samples, partition, began_by: Vec::new() };
-        let sampled = |leader, us| samples.log_end_within(partition, leader, us..u64::MAX).unwrap_or(u64::MAX);
-        let mut began_by: Vec<_> = story.reigns.iter().map(|reign| sampled(reign.leader, reign.us)).collect();
-        if story.reigns.iter().skip(1).any(|reign| reign.log_end.is_none()) {
-            for write in acks.iter().filter(|ack| ack.placed).filter_map(|ack| blame.locate(*ack)) {
-                began_by[write.reign] = began_by[write.reign].min(write.ack.run.offset);
-            }
+impl Case<'_> {
+    /// Splits the write by the index of the reign that dropped each part, if the events show one.
+    pub(super) fn divide(&self, write: Write) -> Vec<(Option<usize>, Write)> {
+        if !write.ack.placed {
+            return vec![(self.dropper_without_offset(&write), write)];
         }
-        blame.began_by =
-            story.reigns.iter().zip(began_by).map(|(reign, bound)| reign.log_end.unwrap_or(bound)).collect();
-        blame
-    }
-
-    pub fn locate(&self, ack: Ack) -> Option<Write> {
-        let reigns = &self.story.reigns;
-        let begun = reigns.partition_point(|reign| reign.us <= ack.us);
-        let took_it = |&index: &usize| {
-            let reign = &reigns[index];
-            ack.broker.is_none_or(|broker| broker == reign.leader) && ack.epoch.is_none_or(|epoch| epoch >= reign.epoch)
-        };
-        let soon = (begun..reigns.len()).take_while(|&index| reigns[index].us - ack.us <= NEWS_DELAY_US);
-        let current = begun.checked_sub(1);
-        let reign = current.into_iter().chain(soon).chain((0..begun).rev()).find(took_it)?;
-        let scenes = &reigns[reign].scenes;
-        Some(Write { ack, reign, scene: self.story.scene_at(ack.us).clamp(scenes.start, scenes.end - 1) })
-    }
-
-    /// Splits the write by the reign that dropped each part, if the events show one.
-    pub fn divide(&self, write: Write) -> Vec<(Option<usize>, Write)> {
         let (mut parts, mut left) = (Vec::new(), Some(write.ack.run));
         let with = |run| Write { ack: Ack { run, ..write.ack }, ..write };
-        let later = || {
-            let indexes = write.reign + 1..self.story.reigns.len();
-            indexes.filter(|&index| self.story.was_awake(&self.story.reigns[index]))
-        };
-        for index in later() {
+        for (index, reign) in self.successors(&write) {
             let Some(run) = left else { break };
-            let began_by = if self.never_copied(&write, index) { 0 } else { self.began_by[index] };
-            if write.ack.placed {
-                parts.extend(run.within(began_by..u64::MAX).map(|run| (Some(index), with(run))));
-                left = run.within(0..began_by);
-            } else if self.written_by(&write) > began_by {
-                parts.extend(left.take().map(|run| (Some(index), with(run))));
-            }
+            let held_below = self.held_below(&write, reign);
+            parts.extend(run.within(held_below..u64::MAX).map(|run| (Some(index), with(run))));
+            left = run.within(0..held_below);
         }
-        // Where a leader did not say how long its log was, the bound on it may have been too high.
-        let unmeasured = later().find(|&index| self.story.reigns[index].log_end.is_none());
-        parts.extend(left.map(|run| (unmeasured, with(run))));
+        // A bound on a log's length may have been too high, and an unclean winner's length proves little.
+        let is_suspect =
+            |(_, reign): &(_, &Reign)| reign.log_end.is_none() || reign.election == Some(Election::Unclean);
+        parts.extend(left.map(|run| (self.successors(&write).find(is_suspect).map(|(index, _)| index), with(run))));
         parts
     }
 
-    /// An unclean winner's log may be long enough, and hold other records.
-    fn never_copied(&self, write: &Write, index: usize) -> bool {
-        let (writer, winner) = (self.story.reigns[write.reign].leader, &self.story.reigns[index]);
-        let scenes = &self.story.scenes[write.scene..winner.scenes.start];
+    /// Under `acks: 0`, what became of the producer's next records shows what became of these.
+    fn dropper_without_offset(&self, write: &Write) -> Option<usize> {
+        let next_among = |records: &Ranges| {
+            let next = records.inside(rest_of_producer(write.ack.run.id)).next()?;
+            self.story.locate(*self.acks.at_or_after(next.start)?).map(|next| next.reign)
+        };
+        let (next_read, next_kept) = (next_among(&self.read), next_among(&self.found.kept));
+        if [next_read, next_kept].contains(&Some(write.reign)) {
+            return None;
+        }
+        // Had they outlasted an election, the consumer that read on would have met them.
+        let drops = |reign| next_read.is_some() || self.held_below(write, reign) < self.written_below(write);
+        let (index, winner) = self.successors(write).find(|&(_, reign)| drops(reign))?;
+        let writer = &self.story.reigns[write.reign];
+        let was_damaged = self.story.deeds_within(writer.us..=winner.us).any(|deed| deed.damages(winner.leader));
+        (winner.leader != writer.leader || was_damaged).then_some(index)
+    }
+
+    fn successors(&self, write: &Write) -> impl Iterator<Item = (usize, &Reign)> {
+        self.story.reigns.iter().enumerate().skip(write.reign + 1).filter(|(_, reign)| self.story.was_awake(reign))
+    }
+
+    /// The offset from which this reign surely began without the writer's records.
+    fn held_below(&self, write: &Write, winner: &Reign) -> u64 {
         let could_copy = |scene: &Scene| {
             let from = |leader| scene.is_running(leader) && scene.can_copy(winner.leader, leader);
-            scene.state.isr.contains(&winner.leader) || scene.state.leader.is_some_and(from)
+            scene.state.isr.contains(&winner.leader)
+                || scene.hears_news(winner.leader) && scene.state.leader.is_some_and(from)
         };
-        winner.election == Some(Election::Unclean) && winner.leader != writer && !scenes.iter().any(could_copy)
+        // An unclean winner's log may be long enough, and hold other records.
+        if winner.election == Some(Election::Unclean)
+            && winner.leader != self.story.reigns[write.reign].leader
+            && !self.story.scenes[write.scene..winner.scenes.start].iter().any(could_copy)
+        {
+            return 0;
+        }
+        let sampled = || self.samples.log_end_within(self.partition, winner.leader, winner.us..u64::MAX);
+        winner.log_end.or_else(|| sampled().into_iter().chain(winner.lowest_acked).min()).unwrap_or(u64::MAX)
     }
 
     /// An offset below which the records lay, if they were appended at all.
-    fn written_by(&self, write: &Write) -> u64 {
+    fn written_below(&self, write: &Write) -> u64 {
         let reign = &self.story.reigns[write.reign];
-        let until = self.story.deeds.iter().find(|deed| deed.us >= write.ack.us && deed.halts(reign.leader));
-        let until = until.map_or(u64::MAX, |deed| deed.us).min(self.story.end_of(reign));
-        let is_serving = self.story.scenes[write.scene].is_running(reign.leader);
+        let halt = self.story.deeds.iter().find(|deed| deed.us >= write.ack.us && deed.halts(reign.leader));
+        let until = halt.map_or(u64::MAX, |deed| deed.us).min(self.story.end_of(reign));
         let sampled = self.samples.log_end_within(self.partition, reign.leader, write.ack.us.saturating_add(1)..until);
-        sampled.filter(|_| is_serving).unwrap_or(u64::MAX)
+        sampled.filter(|_| self.story.scenes[write.scene].is_running(reign.leader)).unwrap_or(u64::MAX)
     }
 }

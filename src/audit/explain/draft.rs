@@ -106,7 +106,7 @@ impl Draft {
         if self.cause == UNEXPLAINED {
             let source = if legend.is_some() { "Clients' logs do" } else { "The events do" };
             self.sentences.push(format!("{source} not show the cause."));
-        } else if self.advice.changes.is_none() && self.kind != Anomaly::Phantom {
+        } else if self.advice.sentence.is_empty() && self.kind != Anomaly::Phantom {
             self.sentences
                 .push("These settings should have prevented that, and the events do not show why they did not.".into());
         }

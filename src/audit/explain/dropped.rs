@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Case, Draft,
-    blame::{Blame, Write},
     episode::Episode,
     phrases,
-    story::Deed,
+    story::{Deed, Write},
 };
 use crate::{
     audit::{
@@ -36,8 +35,11 @@ impl Case<'_> {
         for ((_, reign), group) in &groups {
             reign.iter().for_each(|&reign| writes.entry(reign).or_default().extend(&group.writes));
         }
-        let episodes: BTreeMap<_, _> =
-            writes.into_iter().map(|(reign, writes)| (reign, Episode::new(&self.story, reign, writes))).collect();
+        let cuts_blindly = self.adviser.value("log.truncation") == "high-watermark";
+        let episodes: BTreeMap<_, _> = writes
+            .into_iter()
+            .map(|(reign, writes)| (reign, Episode::new(&self.story, reign, writes, cuts_blindly)))
+            .collect();
         let mut drafts = Vec::new();
         for ((kind, reign), group) in &groups {
             let mut draft = self.open(*kind, group);
@@ -56,18 +58,17 @@ impl Case<'_> {
     }
 
     fn groups(&self) -> BTreeMap<(Anomaly, Option<usize>), Group> {
-        let blame = Blame::new(&self.story, self.samples, self.partition, &self.ledger.acks);
         // What a consumer read has an offset and a time, even if its ack had none, or never came.
         let read = self.found.vanished.iter().flat_map(|seen| self.as_written(seen));
         let lost = self.found.lost.iter().flat_map(|ack| self.placed_by_readers(*ack)).map(|ack| (Anomaly::Lost, ack));
         let misplaced = self.found.misplaced.iter().map(|ack| (Anomaly::Misplaced, *ack));
         let mut groups = BTreeMap::<_, Group>::new();
         for (kind, ack) in lost.chain(read.map(|ack| (Anomaly::Vanished, ack))).chain(misplaced) {
-            let Some(write) = blame.locate(ack) else {
+            let Some(write) = self.story.locate(ack) else {
                 groups.entry((kind, None)).or_default().acks.push(ack);
                 continue;
             };
-            for (reign, part) in blame.divide(write) {
+            for (reign, part) in self.divide(write) {
                 let group = groups.entry((kind, reign)).or_default();
                 group.acks.push(part.ack);
                 group.writes.push(part);

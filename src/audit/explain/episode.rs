@@ -1,9 +1,8 @@
 //! The facts about one election that dropped records, and the sentences that tell them.
 
 use super::{
-    blame::Write,
     phrases,
-    story::{Deed, Reign, Story},
+    story::{Deed, Reign, Story, Write},
 };
 use crate::{
     action::{Action, Elect},
@@ -21,9 +20,9 @@ pub struct Episode<'a> {
     pub winner: &'a Reign,
     /// The last reign that took any of them.
     pub writer: &'a Reign,
-    /// The first unclean election since `writer`. A dead broker can win one, and pass the lead on.
+    /// The first unclean election since a broker last truly led. A dead broker can win one, and pass the lead on.
     pub unclean: Option<&'a Reign>,
-    /// What destroyed data on the winner's disk since the first write, the latest first.
+    /// What destroyed data on the winner's disk since the first write, the worst first.
     pub damage: Vec<Deed<'a>>,
     /// The offset to which the winner had cut its own log, if that took any of them.
     pub truncated_to: Option<u64>,
@@ -34,17 +33,24 @@ pub struct Episode<'a> {
 }
 
 impl<'a> Episode<'a> {
-    pub fn new(story: &'a Story<'a>, index: usize, mut writes: Vec<Write>) -> Episode<'a> {
+    /// A follower that `cuts_blindly` can drop records that its leader holds.
+    pub fn new(story: &'a Story<'a>, index: usize, mut writes: Vec<Write>, cuts_blindly: bool) -> Episode<'a> {
         writes.sort_by_key(|write| write.ack.us);
         let last = writes.iter().map(|write| write.reign).max().expect("an episode has writes");
         let (winner, writer) = (&story.reigns[index], &story.reigns[last]);
         // An ack can reach the history a moment after the fault that killed its broker.
         let since = writes[0].ack.us.min(story.scenes[writes[0].scene].us);
         let is_beyond = |to| writes.iter().any(|write| !write.ack.placed || write.ack.run.end() > to);
-        let own_cuts =
-            story.truncations.iter().filter(|cut| cut.1 == winner.leader && (since..=winner.us).contains(&cut.0));
+        let own_cuts = story
+            .truncations
+            .iter()
+            .filter(|cut| cut.1 == winner.leader && (since..=winner.settled_us).contains(&cut.0));
         let last_state = story.scenes[writer.scenes.end - 1].state;
-        let before = story.reigns[last..index].iter().rfind(|reign| story.was_awake(reign)).unwrap_or(writer);
+        let previous = (last..index).rfind(|&index| story.was_awake(&story.reigns[index])).unwrap_or(last);
+        let before = &story.reigns[previous];
+        let mut damage: Vec<_> =
+            story.deeds_within(since..=winner.us).filter(|deed| deed.damages(winner.leader)).collect();
+        damage.sort_by_key(|deed| (matches!(deed.action, Action::PowerLoss(_)), deed.us));
         let topples = |deed: &Deed| {
             deed.halts(before.leader)
                 || deed.elects(Elect::Preferred)
@@ -54,9 +60,9 @@ impl<'a> Episode<'a> {
             story,
             winner,
             writer,
-            unclean: story.reigns[last + 1..=index].iter().find(|reign| reign.election == Some(Election::Unclean)),
-            damage: story.deeds_within(since..=winner.us).filter(|deed| deed.damages(winner.leader)).collect(),
-            truncated_to: own_cuts.map(|cut| cut.2).min().filter(|&to| is_beyond(to)),
+            unclean: story.reigns[previous + 1..=index].iter().find(|reign| reign.election == Some(Election::Unclean)),
+            damage,
+            truncated_to: own_cuts.map(|cut| cut.2).min().filter(|&to| cuts_blindly && is_beyond(to)),
             was_trusted: last_state.isr.iter().chain(&last_state.elr).any(|&node| node == winner.leader),
             downfall: story.deeds_within(writer.us..=story.end_of(before)).find(topples),
             writes,

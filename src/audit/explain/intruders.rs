@@ -8,7 +8,7 @@ use crate::{
     audit::log::{Run, producer},
     expect::Anomaly,
     history::Reader,
-    node::{Node, Peer},
+    node::Node,
 };
 
 impl<'a> Case<'a> {
@@ -62,9 +62,7 @@ impl<'a> Case<'a> {
                 .scenes
                 .get(self.story.scene_at(deed.us.saturating_sub(1)))
                 .and_then(|scene| scene.state.leader);
-            let is_on_link =
-                |leader| deed.flows().iter().any(|flow| flow.0 == Peer::Node(leader) || flow.1 == Peer::Node(leader));
-            leader.is_some_and(|leader| deed.halts(leader) || is_on_link(leader))
+            leader.is_some_and(|leader| deed.touches(leader))
         };
         self.story.deeds_within(0..=until).find(hits_leader).or_else(|| self.story.last_fault(until))
     }

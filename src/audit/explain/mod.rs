@@ -78,7 +78,7 @@ impl<'a> Case<'a> {
             partition,
             ledger,
             found,
-            story: Story::of(evidence.story, partition),
+            story: Story::of(evidence.story, partition, &ledger.acks),
             acks: ById::new(&ledger.acks, |ack| ack.run.ids()),
             vanished: ById::new(&found.vanished, |seen| seen.run.ids()),
             read: ledger.consumers.values().flatten().map(|seen| seen.run.ids()).collect(),

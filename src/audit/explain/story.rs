@@ -1,12 +1,19 @@
 //! One partition's side of a run: who led it, who could copy from whom, and what each step did.
 
-use std::ops::Range;
+use std::{
+    collections::BTreeMap,
+    ops::{Range, RangeInclusive},
+};
 
 use crate::{
     action::{Action, Elect, Flow},
+    audit::ledger::Ack,
     history::{Election, Entry, Event, PartitionState, Process, View},
     node::{Node, Peer},
 };
+
+/// A client can hear from a new leader this long before the history hears of its election.
+const NEWS_DELAY_US: u64 = 250_000;
 
 pub struct Story<'a> {
     /// In order of time, like all that follows.
@@ -34,6 +41,19 @@ pub struct Reign {
     pub scenes: Range<usize>,
     /// Where its log ended when it took the lead, if it said so.
     pub log_end: Option<u64>,
+    /// When it said so, or else when it was elected.
+    pub settled_us: u64,
+    pub lowest_acked: Option<u64>,
+}
+
+/// Records that a leader took.
+#[derive(Clone, Copy)]
+pub struct Write {
+    pub ack: Ack,
+    /// The index of that leader's reign.
+    pub reign: usize,
+    /// The index of the scene in which it took them, or of its last, if it was deposed by then.
+    pub scene: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -47,16 +67,16 @@ pub struct Deed<'a> {
 }
 
 impl<'a> Story<'a> {
-    pub fn of(entries: &'a [Entry], partition: u32) -> Story<'a> {
+    pub fn of(entries: &'a [Entry], partition: u32, acks: &[Ack]) -> Story<'a> {
         let mut story = Story { scenes: Vec::new(), reigns: Vec::new(), deeds: Vec::new(), truncations: Vec::new() };
         let (mut view, mut state, mut step, mut text) = (View::default(), None, None, "");
-        let mut took_lead = Vec::new();
+        let mut took_lead = BTreeMap::new();
         for &Entry { us, ref event } in entries {
             match event {
                 Event::Step { number, text: written } => (step, text) = (Some(*number), written),
                 Event::Ending => (step, text) = (None, ""),
                 &Event::TookLead { broker, partition: of, epoch, log_end } if of == partition => {
-                    took_lead.push((broker, epoch, log_end));
+                    took_lead.insert((broker, epoch), (log_end, us));
                 }
                 &Event::Truncated { broker, partition: of, to } if of == partition => {
                     story.truncations.push((us, broker, to));
@@ -78,10 +98,31 @@ impl<'a> Story<'a> {
             }
         }
         for reign in &mut story.reigns {
-            let own = took_lead.iter().find(|(broker, epoch, _)| (*broker, *epoch) == (reign.leader, reign.epoch));
-            reign.log_end = own.map(|(_, _, log_end)| *log_end);
+            if let Some(&(log_end, us)) = took_lead.get(&(reign.leader, reign.epoch)) {
+                (reign.log_end, reign.settled_us) = (Some(log_end), us.max(reign.us));
+            }
+        }
+        for ack in acks.iter().filter(|ack| ack.placed && ack.broker.is_some()) {
+            if let Some(write) = story.locate(*ack) {
+                let lowest = story.reigns[write.reign].lowest_acked.get_or_insert(u64::MAX);
+                *lowest = ack.run.offset.min(*lowest);
+            }
         }
         story
+    }
+
+    /// Who took these records, and in which scene.
+    pub fn locate(&self, ack: Ack) -> Option<Write> {
+        let reigns = &self.reigns;
+        let begun = reigns.partition_point(|reign| reign.us <= ack.us);
+        let took_it = |&index: &usize| {
+            let reign = &reigns[index];
+            ack.broker.is_none_or(|broker| broker == reign.leader) && ack.epoch.is_none_or(|epoch| epoch >= reign.epoch)
+        };
+        let soon = (begun..reigns.len()).take_while(|&index| reigns[index].us - ack.us <= NEWS_DELAY_US);
+        let reign = begun.checked_sub(1).into_iter().chain(soon).chain((0..begun).rev()).find(took_it)?;
+        let scenes = &reigns[reign].scenes;
+        Some(Write { ack, reign, scene: self.scene_at(ack.us).clamp(scenes.start, scenes.end - 1) })
     }
 
     fn add_scene(&mut self, scene: Scene<'a>) {
@@ -90,7 +131,16 @@ impl<'a> Story<'a> {
             (Some(leader), Some(reign)) if (reign.leader, reign.scenes.end) == (leader, index) => reign.scenes.end += 1,
             (Some(leader), _) => {
                 let scenes = index..index + 1;
-                self.reigns.push(Reign { us: scene.us, leader, epoch, election, scenes, log_end: None });
+                self.reigns.push(Reign {
+                    us: scene.us,
+                    leader,
+                    epoch,
+                    election,
+                    scenes,
+                    log_end: None,
+                    settled_us: scene.us,
+                    lowest_acked: None,
+                });
             }
             (None, _) => {}
         }
@@ -107,14 +157,14 @@ impl<'a> Story<'a> {
         self.scenes.get(reign.scenes.end).map_or(u64::MAX, |scene| scene.us)
     }
 
-    /// A broker that is dead or frozen can be elected, and deposed, without ever knowing it.
+    /// A broker that is dead, frozen or cut off can be elected, and deposed, without ever knowing it.
     pub fn was_awake(&self, reign: &Reign) -> bool {
         let scenes = &self.scenes[reign.scenes.clone()];
-        reign.log_end.is_some() || scenes.iter().any(|scene| scene.is_running(reign.leader))
+        reign.log_end.or(reign.lowest_acked).is_some() || scenes.iter().any(|scene| scene.hears_news(reign.leader))
     }
 
     /// The latest first.
-    pub fn deeds_within(&self, times: std::ops::RangeInclusive<u64>) -> impl Iterator<Item = Deed<'a>> {
+    pub fn deeds_within(&self, times: RangeInclusive<u64>) -> impl Iterator<Item = Deed<'a>> {
         self.deeds.iter().rev().filter(move |deed| times.contains(&deed.us)).copied()
     }
 
@@ -126,6 +176,11 @@ impl<'a> Story<'a> {
 impl Scene<'_> {
     pub fn is_running(&self, node: Node) -> bool {
         self.view.node(node).process == Process::Running
+    }
+
+    /// It would learn of an election.
+    pub fn hears_news(&self, broker: Node) -> bool {
+        self.view.node(broker).is_serving() && self.view.reaches_controller(broker)
     }
 
     pub fn can_copy(&self, follower: Node, leader: Node) -> bool {
@@ -155,12 +210,17 @@ impl<'a> Deed<'a> {
             || matches!(self.action, Action::Stop(nodes) | Action::Pause(nodes) if nodes.contains(&broker))
     }
 
+    /// It halted this broker, or disturbed any of its links.
+    pub fn touches(&self, broker: Node) -> bool {
+        self.halts(broker) || self.flows().iter().any(|&(from, to)| [from, to].contains(&Peer::Node(broker)))
+    }
+
     /// It cut, slowed or reset the link between these two.
     pub fn disturbs(&self, a: Peer, b: Peer) -> bool {
         self.flows().iter().any(|&flow| flow == (a, b) || flow == (b, a))
     }
 
-    pub fn flows(&self) -> &'a [Flow] {
+    fn flows(&self) -> &'a [Flow] {
         match self.action {
             Action::Cut(flows) | Action::Delay { flows, .. } | Action::Reset(flows) => flows,
             _ => &[],

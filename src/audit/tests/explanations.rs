@@ -79,6 +79,34 @@ fn a_write_to_a_socket_may_never_have_been_appended() {
 }
 
 #[test]
+fn a_leader_that_was_shutting_down_is_known_by_its_acks() {
+    let mut run = Script::new(&[("acks", "1")]);
+    run.write(records(0..10), 0).step(Action::Stop(nodes(&[1, 2, 3]))).elect(&[2], Election::Clean, None);
+    run.write(records(10..20), 7).leaderless(&[], &[2]).step(Action::Start(nodes(&[2])));
+    run.at(2000).elect(&[2], Election::Eligible, Some(17));
+    assert_snapshot!(told(run.end(&[records(0..7), records(10..20)])));
+}
+
+#[test]
+fn only_another_replica_outlasts_the_wipe_of_the_only_one() {
+    let advice = |other_fault: Action| {
+        let mut run = Script::new(&[("replication.factor", "1")]);
+        run.replicas = nodes(&[1]);
+        run.isr(&[1], &[])
+            .step(other_fault)
+            .write(records(0..10), 0)
+            .step(Action::Wipe(nodes(&[1])))
+            .leaderless(&[], &[1]);
+        let finding = run.elect(&[1], Election::LastKnown, Some(0)).end(&[]).audit().findings.remove(0);
+        serde_json::to_string(&finding.advice).unwrap()
+    };
+    assert_eq!(advice(Action::Heal), r#"{"replication.factor":"2"}"#);
+    assert_eq!(advice(Action::Kill(nodes(&[2]))), r#"{"replication.factor":"3"}"#);
+    assert_eq!(advice(Action::Pause(nodes(&[2, 3]))), r#"{"replication.factor":"2","min.insync.replicas":"2"}"#);
+    assert_eq!(advice(Action::Kill(nodes(&[2, 3]))), "null");
+}
+
+#[test]
 fn retries_duplicate_and_reorder() {
     let mut run = Script::new(&[("acks", "1"), ("enable.idempotence", "false")]);
     run.step(Action::Reset(vec![(Peer::Clients, Peer::Node(b(1)))])).write(records(5..8), 3).write(records(0..5), 6);

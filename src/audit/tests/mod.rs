@@ -52,6 +52,7 @@ struct Script {
     steps: u32,
     epoch: u32,
     leader: Option<Node>,
+    replicas: Vec<Node>,
 }
 
 impl Script {
@@ -73,7 +74,15 @@ impl Script {
         });
         let header =
             Header { format: FORMAT, brokers: 3, partitions: 1, settings: settings.collect(), ..Header::default() };
-        let mut script = Script { header, entries: Vec::new(), ms: 0, steps: 0, epoch: 0, leader: Some(b(1)) };
+        let mut script = Script {
+            header,
+            entries: Vec::new(),
+            ms: 0,
+            steps: 0,
+            epoch: 0,
+            leader: Some(b(1)),
+            replicas: nodes(&[1, 2, 3]),
+        };
         for id in 1..=3 {
             script.add(Event::Registration { broker: b(id), epoch: 1, fenced: false });
         }
@@ -99,7 +108,7 @@ impl Script {
     }
 
     fn state(&mut self, isr: &[u8], elr: &[u8], election: Option<Election>) -> &mut Script {
-        let (leader, epoch, replicas) = (self.leader, self.epoch, nodes(&[1, 2, 3]));
+        let (leader, epoch, replicas) = (self.leader, self.epoch, self.replicas.clone());
         self.add(Event::Partition(PartitionState {
             partition: 0,
             leader,

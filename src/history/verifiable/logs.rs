@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::RangeInclusive, path::Path};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -82,7 +82,7 @@ struct Progress {
     running: bool,
     verbose: bool,
     consumed: bool,
-    /// A line that could not be read is forgiven if no record follows it.
+    /// A line that was cut short is forgiven if it was the last that the tool wrote.
     damage: Option<anyhow::Error>,
 }
 
@@ -93,15 +93,21 @@ impl Logs {
         while let Some((place, bytes)) = lines.next()? {
             let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
             let line = Line::parse(&text);
-            if !matches!(line, Ok(Line::Consumed | Line::Assigned(_) | Line::Started | Line::Stopped | Line::Other)) {
-                file.damage.take().map_or(Ok(()), Err)?;
+            if matches!(line, Ok(Line::Other)) {
+                continue;
             }
-            let line = line.unwrap_or_else(|why| {
-                let way_out = "mend the line, and keep other output out of this file";
-                file.damage = Some(anyhow::anyhow!("{place}: this line is about a record, but {why}: {way_out}"));
-                Line::Other
-            });
-            file.known |= line != Line::Other;
+            file.damage.take().map_or(Ok(()), Err)?;
+            let line = match line {
+                Ok(line) => line,
+                Err(why) => {
+                    let way_out = "mend the line, and keep other output out of this file";
+                    let error = anyhow!("{place}: this line is about a record, but {why}: {way_out}");
+                    ensure!(!text.ends_with('}'), error);
+                    file.damage = Some(error);
+                    continue;
+                }
+            };
+            file.known = true;
             match line {
                 Line::Acked(_) | Line::Errored { .. } if is_final => {
                     bail!("{place}: this is a producer's line, and --final takes the log of a consumer")
