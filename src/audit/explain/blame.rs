@@ -23,10 +23,11 @@ impl Case<'_> {
             parts.extend(run.within(held_below..u64::MAX).map(|run| (Some(index), with(run))));
             left = run.within(0..held_below);
         }
-        // A bound on a log's length may have been too high, and an unclean winner's length proves little.
+        // A leader may have written over them unseen, and an unclean winner's length proves little.
         let is_suspect =
             |(_, reign): &(_, &Reign)| reign.log_end.is_none() || reign.election == Some(Election::Unclean);
-        parts.extend(left.map(|run| (self.successors(&write).find(is_suspect).map(|(index, _)| index), with(run))));
+        let mut later = self.successors(&write).chain(self.story.reigns.iter().enumerate().skip(write.reign + 1));
+        parts.extend(left.map(|run| (later.find(is_suspect).map(|(index, _)| index), with(run))));
         parts
     }
 

@@ -2,7 +2,7 @@
 
 use super::{
     phrases,
-    story::{Deed, Reign, Story, Write},
+    story::{Deed, Reign, Scene, Story, Write},
 };
 use crate::{
     action::{Action, Elect},
@@ -48,8 +48,14 @@ impl<'a> Episode<'a> {
         let last_state = story.scenes[writer.scenes.end - 1].state;
         let previous = (last..index).rfind(|&index| story.was_awake(&story.reigns[index])).unwrap_or(last);
         let before = &story.reigns[previous];
-        let mut damage: Vec<_> =
-            story.deeds_within(since..=winner.us).filter(|deed| deed.damages(winner.leader)).collect();
+        // A replica that has caught up with another leader since is whole again.
+        let has_joined = |[before, now]: &[Scene; 2]| {
+            let is_follower = now.state.leader.is_some_and(|leader| leader != winner.leader);
+            is_follower && now.state.isr.contains(&winner.leader) && !before.state.isr.contains(&winner.leader)
+        };
+        let joined = story.scenes[..winner.scenes.start].array_windows().rfind(|scenes| has_joined(scenes));
+        let exposed = story.deeds_within(joined.map_or(since, |[_, now]| now.us.max(since))..=winner.us);
+        let mut damage: Vec<_> = exposed.filter(|deed| deed.damages(winner.leader)).collect();
         damage.sort_by_key(|deed| (matches!(deed.action, Action::PowerLoss(_)), deed.us));
         let topples = |deed: &Deed| {
             deed.halts(before.leader)
@@ -146,7 +152,10 @@ impl<'a> Episode<'a> {
             Some(Election::Unclean) => " uncleanly",
             None => "",
         };
-        let election = format!("{leader}{log} was elected{how} for epoch {epoch}.");
+        let earlier = self.unclean.filter(|earlier| earlier.epoch != *epoch);
+        let earlier =
+            earlier.map(|it| format!(", after an unclean election for epoch {}", it.epoch)).unwrap_or_default();
+        let election = format!("{leader}{log} was elected{how} for epoch {epoch}{earlier}.");
         match &clauses[..] {
             [] => format!("With no step to explain it, {election}"),
             [only] => format!("{}. Then {election}", phrases::capital(only)),
