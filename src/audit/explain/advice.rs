@@ -137,14 +137,15 @@ impl Adviser<'_> {
         Advice { changes: Some(IndexMap::new()), sentence: format!("No setting prevents this{why}.") }
     }
 
-    /// Each broker lost its disk. Or each crashed, which leaves the lead to the last leader, and that one did.
+    /// Each broker lost its disk. Or the rest were killed, which leaves the lead to the last leader, and that one did.
     fn is_hopeless(&self, episode: &Episode) -> bool {
         let deeds = || episode.story.deeds_within(episode.writer.us..=episode.winner.us);
         let is_ruined = |node| deeds().any(|deed| deed.damages(node) && !matches!(deed.action, Action::PowerLoss(_)));
+        let was_only_killed = |node| deeds().any(|deed| deed.crashes(node)) && !deeds().any(|deed| deed.damages(node));
         let mut brokers = (1..=self.0.brokers).map(Node::new);
         let has_all = episode.story.scenes[episode.winner.scenes.start].state.replicas.len() == brokers.len();
         let is_last_resort = has_all && episode.unclean.is_none() && is_ruined(episode.winner.leader);
-        brokers.all(|node| is_ruined(node) || is_last_resort && deeds().any(|deed| deed.crashes(node)))
+        brokers.all(|node| is_ruined(node) || is_last_resort && was_only_killed(node))
     }
 
     /// The same broker wins, but it holds the records.
@@ -204,7 +205,7 @@ impl Adviser<'_> {
         let before = &story.scenes[..election.scenes.start];
         let last = before.iter().rposition(|scene| scene.state.isr.len() >= min_isr.unwrap_or(1))?;
         let candidates = &before[last].state.isr;
-        let is_back = |node: Node, scene: usize| story.scenes[scene].view.node(node).is_serving();
+        let is_back = |node: Node, scene: usize| story.scenes[scene].hears_news(node);
         // From when it last joined the ISR until it could next be elected.
         let fate = |node: Node| {
             let joined = before[..last].iter().rposition(|scene| !scene.state.isr.contains(&node));
