@@ -197,7 +197,7 @@ impl Network {
                 } else {
                     connection.client.map(|(party, _)| party.actor)
                 };
-                if reader == Some(node.into()) && connection.open[way as usize] {
+                if reader == Some(node.into()) {
                     // What a relay still held dies with its sender.
                     if connection.link(way.back(), &self.links) != Link::default() {
                         connection.lanes[way.back() as usize].clear();
