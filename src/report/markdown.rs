@@ -76,5 +76,6 @@ fn escape(text: &str) -> String {
             _ => safe.push(c),
         }
     }
-    safe
+    // GitHub makes a link of any bare address.
+    safe.replace("://", "\\://").replace("www.", "www\\.")
 }

@@ -208,8 +208,8 @@ pub fn agreement(comparisons: &[Comparison]) -> Option<String> {
     match (compared, differing.len()) {
         (0, _) => None,
         (_, 0) => Some(format!(
-            "In {cells} of {compared} compared, the targets agree on whether data is lost, duplicated (where nothing \
-             was lost) or diverged."
+            "Cells compared: {compared}. In each, the targets agree on whether data is lost, duplicated (where \
+             nothing was lost) or diverged."
         )),
         (_, some) => Some(format!("The targets disagree in {some} of {cells}: {}.", differing.join("; "))),
     }
