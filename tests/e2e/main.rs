@@ -5,6 +5,8 @@ mod broker_http;
 mod commands;
 mod explore;
 mod faulty_broker;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod library;
 mod orphans;
 mod out_folder;
