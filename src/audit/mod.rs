@@ -126,8 +126,19 @@ pub struct Finding {
     pub step: Option<u32>,
     /// When the first and last of the records were acknowledged.
     pub acked_ms: Option<(f64, f64)>,
+    /// For a loss, what each leader took. Of very many, only the largest shares are kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acked_by: Vec<Share>,
     /// The smallest change of settings that prevents it; empty if none does, `None` if unknown.
     pub advice: Option<indexmap::IndexMap<String, String>>,
     /// What happened, then the advice, in full sentences.
     pub explanation: String,
+}
+
+/// The records of a finding that one broker acknowledged in one spell as the leader.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Share {
+    pub broker: crate::node::Node,
+    pub count: u64,
+    pub acked_ms: (f64, f64),
 }

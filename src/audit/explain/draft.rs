@@ -1,11 +1,11 @@
 //! A finding in the making, and how it is put into its final, bounded form.
 
-use std::ops::Range;
+use std::{cmp::Reverse, ops::Range};
 
 use super::{advice::Advice, phrases};
 use crate::{
     audit::{
-        Finding,
+        Finding, Share,
         log::{Run, producer, span},
         ranges::Ranges,
         timing::millis,
@@ -43,6 +43,7 @@ pub struct Draft {
     pub broker: Option<Node>,
     pub step: Option<u32>,
     pub acked_us: Option<(u64, u64)>,
+    pub acked_by: Vec<Share>,
     /// What happened.
     pub sentences: Vec<String>,
     pub advice: Advice,
@@ -62,8 +63,9 @@ impl Draft {
                 unplaced += run.count;
             }
         }
-        let (broker, step, acked_us, sentences, advice) = Default::default();
-        Draft { kind, count, ids, offsets, unplaced, cause: UNEXPLAINED, broker, step, acked_us, sentences, advice }
+        let (broker, step, acked_us, acked_by, sentences, advice) = Default::default();
+        let cause = UNEXPLAINED;
+        Draft { kind, count, ids, offsets, unplaced, cause, broker, step, acked_us, acked_by, sentences, advice }
     }
 
     /// One draft for many with the same cause and advice, which tells the story of the largest.
@@ -78,6 +80,7 @@ impl Draft {
         for draft in drafts {
             whole.count += draft.count;
             whole.unplaced += draft.unplaced;
+            whole.acked_by.extend(draft.acked_by);
             draft.ids.iter().for_each(|ids| whole.ids.insert(ids));
             draft.offsets.iter().for_each(|offsets| whole.offsets.insert(offsets));
             whole.acked_us =
@@ -115,6 +118,8 @@ impl Draft {
         if self.count == 1 {
             story = SINGULARS.iter().fold(story, |story, (plural, singular)| story.replace(plural, singular));
         }
+        self.acked_by.sort_by_key(|share| Reverse(share.count));
+        self.acked_by.truncate(MAX_LISTED);
         Finding {
             kind: self.kind,
             count: self.count,
@@ -125,6 +130,7 @@ impl Draft {
             broker: self.broker,
             step: self.step,
             acked_ms: self.acked_us.map(|(first, last)| (millis(first), millis(last))),
+            acked_by: self.acked_by,
             advice: self.advice.changes,
             explanation: format!("{}: {}. {story}", headline(self.kind, self.count), place.join(", ")),
         }

@@ -11,9 +11,11 @@ use super::{
 };
 use crate::{
     audit::{
+        Share,
         ledger::Ack,
         log::Run,
         ranges::{Ranges, length},
+        timing::millis,
         words::{list, number},
     },
     expect::Anomaly,
@@ -87,7 +89,21 @@ impl Case<'_> {
             draft.acked_us = times().min().zip(times().max());
             draft.sentences.extend(self.acked_by(&group.writes));
         }
+        if kind == Anomaly::Lost {
+            draft.acked_by = self.shares(&group.writes);
+        }
         draft
+    }
+
+    fn shares(&self, writes: &[Write]) -> Vec<Share> {
+        let mut shares = BTreeMap::new();
+        for &Write { ack, reign, .. } in writes {
+            let (broker, ms) = (self.story.reigns[reign].leader, millis(ack.us));
+            let share = shares.entry(reign).or_insert(Share { broker, count: 0, acked_ms: (ms, ms) });
+            share.count += ack.run.count;
+            share.acked_ms = (share.acked_ms.0.min(ms), share.acked_ms.1.max(ms));
+        }
+        shares.into_values().collect()
     }
 
     /// `b1 acked them in epoch 0 while the ISR was [b1].`
