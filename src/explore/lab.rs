@@ -110,7 +110,6 @@ pub fn play(cell: &Cell, seed: u64, script: Script) -> Result<Played> {
 struct Watcher {
     in_steps: bool,
     began: bool,
-    ended: bool,
     played: Played,
 }
 
@@ -125,7 +124,7 @@ impl Watcher {
             }
             // A healed cluster that does not converge is as much our bug as a broken invariant or a panic.
             Event::Problem(problem) => self.bug(problem),
-            Event::End => (self.ended, self.played.simulated) = (true, Duration::from_micros(entry.us)),
+            Event::End => self.played.simulated = Duration::from_micros(entry.us),
             _ => {}
         }
     }
@@ -133,7 +132,7 @@ impl Watcher {
     /// Only the first counts: the others most likely follow from it.
     fn bug(&mut self, problem: &Problem) {
         let words = problem.message.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-        let symptom = Symptom::Bug(words.take(8).collect::<Vec<_>>().join(" "));
+        let symptom = Symptom::Bug(words.take(10).collect::<Vec<_>>().join(" "));
         if self.played.symptoms.is_empty() {
             self.played.symptoms.insert(symptom, Evidence { records: 0, explanation: problem.message.clone() });
         }
@@ -141,8 +140,9 @@ impl Watcher {
 
     fn conclude(mut self, audit: Audit) -> Played {
         // A panic in the audit itself is in no history.
-        let panicked = !self.ended || audit.counts.sent.is_none_or(|sent| sent == 0);
-        audit.problems.iter().filter(|it| panicked && it.kind == ProblemKind::Sick).for_each(|it| self.bug(it));
+        if let Some(problem) = audit.problems.first().filter(|_| !self.played.derailed) {
+            self.bug(problem);
+        }
         let mut played = Played { acked: audit.counts.acked, ..self.played };
         if played.symptoms.is_empty() {
             let follows_from_another =
