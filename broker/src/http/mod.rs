@@ -5,7 +5,7 @@
 //! about a Kafka connection: order, several requests in flight, and no answer under `acks=0`.
 
 mod driver;
-mod frame;
+pub mod frame;
 mod json;
 mod network;
 mod server;
