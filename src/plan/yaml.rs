@@ -151,7 +151,10 @@ impl<'a> Yaml<'a> {
                 Some((key, value)) if !value.starts_with(' ') => {
                     format!("put a space after the colon: {}", quote(&format!("{key}: {value}")))
                 }
-                _ => suggest(word, words),
+                _ => match word.split_once(' ').filter(|(key, _)| words.iter().any(|choice| choice.as_ref() == *key)) {
+                    Some((key, value)) => format!("put in a colon: {}", quote(&format!("{key}: {value}"))),
+                    None => suggest(word, words),
+                },
             };
             self.error(format!("{} is not {kind}", quote(word)), help)
         })

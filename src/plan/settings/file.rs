@@ -152,7 +152,9 @@ fn checked_value(key: Key, entry: &Entry) -> Result<String> {
     if endless {
         return Ok(i32::MAX.to_string());
     }
-    kind.read(written).ok_or_else(|| {
+    // librdkafka lingers for fractions of a millisecond too.
+    let fraction = written.trim().parse::<f64>().ok().filter(|ms| key == Key::LingerMs && *ms > 0.0);
+    kind.read(written).or_else(|| kind.read(&fraction?.ceil().to_string())).ok_or_else(|| {
         if written.contains("${") {
             refuse("holds an unresolved `${...}`", "fill in the file's variables first, as with `envsubst`".into())
         } else if written.contains('#') {

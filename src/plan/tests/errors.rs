@@ -21,6 +21,7 @@ fn bad_steps() {
         "power-loss: b1",
         "explode: b1",
         "kill:leader",
+        "kill leader",
         "kill",
         "heal: b1",
         "[kill, b1]",
