@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use nix::sys::statvfs::statvfs;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Report, html, junit, result::is_inside, text};
@@ -20,6 +21,8 @@ const LEDGER_FILE: &str = ".chaos-files";
 const LEDGER_HEADING: &str = "# The files that chaos wrote here, and may replace.\n";
 const DEFAULT_PARENT: &str = "reports/runs";
 const MAX_NAME: usize = 120;
+const REPORT_BYTES_PER_RUN: u64 = 32 << 10;
+const MAX_RESERVE: u64 = 32 << 20;
 
 type Render = fn(&Report) -> String;
 const RENDERINGS: [(&str, Render); 4] = [
@@ -107,6 +110,15 @@ impl Folder {
             }
         }
         Ok(self.ledger.get_mut().expect("no writer panics").set_len(LEDGER_HEADING.len() as u64)?)
+    }
+
+    /// Holds room for the reports of this many runs until the file is dropped, so that histories cannot take it all.
+    pub fn reserve(&self, runs: usize) -> io::Result<File> {
+        let disk = statvfs(&self.path)?;
+        let room = (REPORT_BYTES_PER_RUN * (runs as u64 + 1)).min(MAX_RESERVE);
+        let room = room.min(disk.blocks_available().saturating_mul(disk.fragment_size()) / 4);
+        let mut file = tempfile::tempfile_in(&self.path)?;
+        io::copy(&mut io::repeat(0).take(room), &mut file).map(|_| file)
     }
 
     /// Makes an empty folder for one run of the cell at this position, and returns its name.
@@ -256,5 +268,10 @@ fn not_ours(path: &Path) -> String {
 }
 
 fn unusable(path: &Path, error: &io::Error) -> anyhow::Error {
-    anyhow!("cannot write to {}: {error}\nhelp: give --out a folder that you can write to", path.display())
+    let help = match error.raw_os_error() {
+        Some(nix::libc::EMFILE) => "raise `ulimit -n`",
+        Some(nix::libc::ENOSPC) => "make room, or give --out a folder on another disk",
+        _ => "give --out a folder that you can write to",
+    };
+    anyhow!("cannot write to {}: {error}\nhelp: {help}", path.display())
 }

@@ -147,6 +147,26 @@ fn a_folder_that_takes_no_more_is_no_pass() {
 }
 
 #[test]
+fn a_disk_that_fills_up_still_gets_a_report_of_the_finished_runs() {
+    let sandbox = sandbox();
+    sandbox.write("small/.keep", "");
+    let with_small_disk = |script: &str| {
+        let mut shell = Command::new("unshare");
+        shell.args(["--map-root-user", "--mount", "sh", "-c"]).current_dir(sandbox.path("."));
+        shell.arg(format!("mount -t tmpfs -o size=400k small small && {script}")).arg(env!("CARGO_BIN_EXE_chaos"));
+        shell
+    };
+    if !with_small_disk("true").output().is_ok_and(|output| output.status.success()) {
+        return eprintln!("skipped: this system lets no user mount a small disk");
+    }
+    let script = format!(r#"{{ "$0" {QUICK} --repeat 500 --out small; code=$?; cp -R small o; exit $code; }}"#);
+    finish(with_small_disk(&script)).exits(3).says("No space left on device");
+    let report = sandbox.json("o/report.json");
+    assert!(report["verdict"] == "inconclusive" && !runs(&report).is_empty(), "{report:#}");
+    sandbox.chaos("audit o").exits(3).says("without an anomaly");
+}
+
+#[test]
 fn a_low_limit_on_open_files_is_raised_or_else_named() {
     let sandbox = sandbox();
     under_limit(&sandbox, "-S -n 5", QUICK).exits(0);

@@ -87,7 +87,10 @@ impl Args {
         };
         let reproduce = |cell: &Cell| self.reproduce(&work, cell);
         let mut results = Results::new(&work, self.batch(&work, seed), &reproduce);
+        // Without it the runs may still fit, and if not they say so.
+        let reserve = folder.reserve(work.runs()).ok();
         supervise(&schedule, &signals, &mut results);
+        drop(reserve);
         Ok(output::deliver(&results.report(), Some(&folder), self.format))
     }
 
