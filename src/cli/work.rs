@@ -76,7 +76,7 @@ impl WorkFlags {
         if cells.is_empty() {
             let reasons: IndexSet<_> = not_applicable.iter().map(|cell| cell.reason.as_str()).collect();
             let reasons = Vec::from_iter(reasons).join("; ");
-            bail!("no cell is left to run: {reasons}\nhelp: change those settings, or choose another --target");
+            bail!("no cell is left to run: {reasons}\nhelp: change those settings, the plan or --target");
         }
 
         let fingerprint = fingerprint(&plans, &cells);

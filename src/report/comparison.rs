@@ -198,9 +198,12 @@ impl Cell<'_> {
         self.runs.iter().filter(|run| run.counts.anomaly(kind) > Some(0)).count()
     }
 
-    /// Sends that ended in an error, whether or not they were appended.
-    pub fn refused(&self) -> Option<u64> {
-        self.runs.iter().map(|run| run.counts.failed.saturating_add(run.counts.unknown)).max()
+    pub fn refused(&self) -> u64 {
+        self.runs.iter().map(|run| run.counts.failed).max().unwrap_or(0)
+    }
+
+    pub fn unknown(&self) -> u64 {
+        self.runs.iter().map(|run| run.counts.unknown).max().unwrap_or(0)
     }
 
     pub fn unavailable_ms(&self) -> Option<f64> {

@@ -7,8 +7,13 @@ use super::{
 };
 use crate::expect::Anomaly;
 
-pub const LEGEND: &str = "Each figure is that of a cell's worst run. refused: sends that ended in an error. \
-                          outage: the longest time without an ack that survived. -: not measured.";
+/// What to say under the tables, for each column that needs it.
+const LEGEND: [(&str, &str); 4] = [
+    ("in runs", "Each figure is that of a cell's worst run."),
+    ("refused", "refused: sends that failed and were never appended."),
+    ("unknown", "unknown: sends that were not acked, but may be in the log."),
+    ("outage ms", "outage: the longest time without an ack that survived."),
+];
 
 pub struct Grid {
     pub columns: Vec<Column>,
@@ -43,8 +48,15 @@ impl Grid {
         }
     }
 
+    /// The figures of each target on which anything ran.
+    pub fn by_target<'a>(comparison: &Comparison<'a>, notes: &Notes) -> Vec<(&'a str, Grid)> {
+        let ran = |&(index, _): &(usize, _)| comparison.rows.iter().any(|row| !row.cells[index].runs.is_empty());
+        let targets = comparison.targets.iter().copied().enumerate().filter(ran);
+        targets.map(|(index, target)| (target, Grid::figures(comparison, notes, index))).collect()
+    }
+
     /// What each cell lost on one target, next to what its settings cost.
-    pub fn figures(comparison: &Comparison, notes: &Notes, target: usize) -> Grid {
+    fn figures(comparison: &Comparison, notes: &Notes, target: usize) -> Grid {
         let mut grid = Grid::keys(comparison);
         let cells = || comparison.rows.iter().map(|row| &row.cells[target]);
         let each = |say: fn(&Cell) -> String| {
@@ -55,13 +67,18 @@ impl Grid {
         grid.add(
             "lost",
             true,
-            each(|cell| measured(cell.worst(Anomaly::Lost))).zip(cells()).map(|(lost, cell)| marked(lost.text, cell)),
+            each(|cell| cell.worst(Anomaly::Lost).map_or("-".into(), text::count))
+                .zip(cells())
+                .map(|(lost, cell)| marked(lost.text, cell)),
         );
         if cells().any(|cell| cell.runs.len() > 1) {
             grid.add("in runs", true, each(|cell| format!("{}/{}", cell.runs_with(Anomaly::Lost), cell.runs.len())));
         }
         grid.add("also", false, each(others));
-        grid.add("refused", true, each(|cell| measured(cell.refused())));
+        grid.add("refused", true, each(|cell| text::count(cell.refused())));
+        if cells().any(|cell| cell.unknown() > 0) {
+            grid.add("unknown", true, each(|cell| text::count(cell.unknown())));
+        }
         grid.add("outage ms", true, each(|cell| text::figure(cell.unavailable_ms())));
         grid.add("acked /s", true, each(|cell| text::figure(cell.acked_per_s())));
         grid.add("p99 ms", true, each(|cell| text::figure(cell.p99_ms())));
@@ -97,14 +114,24 @@ impl Grid {
         }
     }
 
+    pub fn legend(&self) -> String {
+        legend([self])
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = Vec<(&Column, &Entry)>> {
         let height = self.columns.first().map_or(0, |column| column.entries.len());
         (0..height).map(|row| self.columns.iter().map(|column| (column, &column.entries[row])).collect())
     }
 }
 
-fn measured(count: Option<u64>) -> String {
-    count.map_or("-".into(), text::count)
+/// Explains what these tables show, and nothing that they leave out.
+pub fn legend<'a>(grids: impl IntoIterator<Item = &'a Grid>) -> String {
+    let columns: Vec<_> = grids.into_iter().flat_map(|grid| &grid.columns).collect();
+    let shown = LEGEND.iter().filter(|(title, _)| columns.iter().any(|column| column.title == *title));
+    let mut parts: Vec<_> = shown.map(|(_, meaning)| *meaning).collect();
+    let mut figures = columns.iter().filter(|column| column.numeric).flat_map(|column| &column.entries);
+    parts.extend(figures.any(|entry| entry.text == "-").then_some("-: not measured."));
+    parts.join(" ")
 }
 
 /// The first anomaly other than loss, and how many more kinds there are.

@@ -7,6 +7,9 @@ use super::{
     text,
 };
 
+const REPEATS_LEGEND: &str =
+    "`212 lost in 2/3` means that two of three runs lost acknowledged writes, and the worse of them 212.";
+
 pub fn render(report: &Report) -> String {
     let comparisons = report.comparisons();
     let mut blocks = vec!["# chaos report".to_owned(), format!("**{}**", notes::conclusion(report))];
@@ -16,6 +19,7 @@ pub fn render(report: &Report) -> String {
     blocks.push(text::words(&[&notes::seeds(report).unwrap_or_default(), "Made by:"]));
     blocks.push(commands.collect::<Vec<_>>().join("\n"));
 
+    let mut figures = Vec::new();
     for comparison in &comparisons {
         let notes = Notes::new(comparison, comparisons.len());
         blocks.push(format!("## {} on {}", escape(comparison.plan), escape(&comparison.targets.join(", "))));
@@ -24,13 +28,17 @@ pub fn render(report: &Report) -> String {
         }
         blocks.push(table(&Grid::new(comparison, &notes)));
         blocks.push(footnotes(&notes).join("\n"));
-    }
-    blocks.push(match comparisons.first().map(|comparison| comparison.targets.len()) {
-        Some(1) => grid::LEGEND.into(),
-        _ => {
-            "`212 lost in 2/3` means that two of three runs lost acknowledged writes, and the worse of them 212.".into()
+        for (target, grid) in Grid::by_target(comparison, &notes) {
+            if comparison.targets.len() > 1 {
+                blocks.extend([format!("### What the settings cost on {}", escape(target)), table(&grid)]);
+            }
+            figures.push(grid);
         }
-    });
+    }
+    if comparisons.iter().any(|comparison| comparison.targets.len() > 1) {
+        blocks.push(REPEATS_LEGEND.into());
+    }
+    blocks.push(grid::legend(&figures));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     audit::{Finding, Verdict},
     expect::Anomaly,
+    history::Effective,
 };
 
 /// Among more plans than this, anomalies that were expected go unexplained.
@@ -146,22 +147,30 @@ impl<'a> Complaint<'a> {
         if cell.runs.len() > 1 {
             reasons += &format!(" (repeat {}; {} of {} runs)", run.repeat, alike.len(), cell.runs.len());
         }
-
-        // The settings that the advice would change come first: they are the lines to edit.
-        let advised =
-            |key: &str| run.findings.iter().flat_map(|finding| &finding.advice).any(|to| to.contains_key(key));
-        let mut from_files: Vec<_> =
-            run.settings.iter().filter(|(_, setting)| is_file_and_line(&setting.from)).collect();
-        from_files.sort_by_cached_key(|(key, _)| !advised(key));
-        let from_files = from_files
-            .into_iter()
-            .map(|(key, setting)| {
-                let hint = if advised(key) { " (change this)" } else { "" };
-                format!("{key}={} from {}{hint}", setting.value, setting.from)
-            })
-            .collect();
+        let from_files = from_files(run);
         Some(Complaint { standing: cell.standing(), cell: comparison.name(cell), reasons, from_files, run })
     }
+}
+
+/// The user's lines, and the defaults that matter because their files leave them unset. Those to edit come first.
+fn from_files(run: &RunResult) -> Vec<String> {
+    if !run.settings.values().any(|setting| is_file_and_line(&setting.from)) {
+        return Vec::new();
+    }
+    let advised = |key: &str| run.findings.iter().flat_map(|finding| &finding.advice).any(|to| to.contains_key(key));
+    let mut lines = Vec::new();
+    for (key, Effective { value, from, .. }) in run.settings.iter() {
+        // With one copy, a plan's first step on a follower finds none, so there is no finding to give advice.
+        let to_edit = advised(key) || key == "replication.factor" && value == "1";
+        let hint = if to_edit { " (change this)" } else { "" };
+        if is_file_and_line(from) {
+            lines.push((!to_edit, format!("{key}={value} from {from}{hint}")));
+        } else if to_edit && from == "default" {
+            lines.push((false, format!("{key}={value} by default, since no file sets it{hint}")));
+        }
+    }
+    lines.sort_by_key(|(later, _)| *later);
+    lines.into_iter().map(|(_, line)| line).collect()
 }
 
 fn is_file_and_line(source: &str) -> bool {

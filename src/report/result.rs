@@ -1,13 +1,16 @@
 //! The content of `report.json`. Later versions must go on reading it: add optional fields, and change none.
 
 use std::{
-    fmt, fs,
+    fmt,
+    fs::File,
+    io::BufReader,
     path::{Component, Path, PathBuf},
     str::FromStr,
     sync::Arc,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -132,11 +135,15 @@ impl Report {
         let file = if path.is_dir() { path.join(super::REPORT_FILE) } else { path.to_owned() };
         let name = file.display();
         let help = "help: name a folder that `chaos run --out` wrote";
-        let bytes = fs::read(&file).map_err(|error| anyhow::anyhow!("cannot read {name}: {error}\n{help}"))?;
-        let Version { format } = serde_json::from_slice(&bytes)
-            .map_err(|error| anyhow::anyhow!("{name} is not a report of chaos: {error}\n{help}"))?;
+        // Read as a stream, so that a huge file of something else is refused at its first byte.
+        let open = || match File::open(&file) {
+            Ok(file) => Ok(BufReader::new(DecodeReaderBytes::new(file))),
+            Err(error) => Err(anyhow!("cannot read {name}: {error}\n{help}")),
+        };
+        let Version { format } = serde_json::from_reader(open()?)
+            .map_err(|error| anyhow!("{name} is not a report of chaos: {error}\n{help}"))?;
         ensure!(format <= FORMAT, "{name} has format {format}, which needs a later version of chaos");
-        let mut report: Report = serde_json::from_slice(&bytes).with_context(|| format!("{name} is damaged"))?;
+        let mut report: Report = serde_json::from_reader(open()?).with_context(|| format!("{name} is damaged"))?;
         for run in &mut report.runs {
             let Some(history) = &run.history else { continue };
             ensure!(is_inside(history), "{name} names a history outside its folder: {}", history.display());

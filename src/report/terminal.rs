@@ -16,15 +16,19 @@ const TITLE_WIDTH: usize = 7;
 
 pub fn render(report: &Report) -> String {
     let comparisons = report.comparisons();
-    let mut out = String::new();
+    let (mut out, mut grids) = (String::new(), Vec::new());
     for comparison in &comparisons {
         let notes = Notes::new(comparison, comparisons.len());
         out += &heading(comparison);
-        out += &format!("\n{}\n\n", table(comparison, &notes));
+        let grid = fitted(comparison, &notes);
+        out += &format!("\n{}\n\n", table(&grid));
         out += &footnotes(&notes);
+        grids.push(grid);
     }
-    if comparisons.iter().any(|comparison| comparison.targets.len() == 1) {
-        out += &paragraph("", grid::LEGEND);
+    if comparisons.iter().any(|comparison| comparison.targets.len() > 1) {
+        out += "What the settings cost on each target is in report.md and report.html.\n";
+    } else if !report.runs.is_empty() {
+        out += &paragraph("", &grid::legend(&grids));
     }
     out.extend(notes::agreement(&comparisons).map(|agreement| paragraph("", &agreement)));
     out.extend(report.problems.iter().map(|problem| paragraph("Incomplete: ", problem)));
@@ -37,14 +41,18 @@ fn heading(comparison: &Comparison) -> String {
     if comparison.description.is_empty() { title } else { title + &paragraph("", comparison.description) }
 }
 
-fn table(comparison: &Comparison, notes: &Notes) -> String {
+/// Settings that are too many for a column each share one.
+fn fitted(comparison: &Comparison, notes: &Notes) -> Grid {
     let mut grid = Grid::new(comparison, notes);
     if width(&grid, longest_word) > WIDTH && comparison.keys.len() > 1 {
         let keys = grid.columns.len().min(comparison.keys.len());
         let entries = comparison.rows.iter().map(|row| text::printable(&row.cells[0].settings).into()).collect();
         grid.columns.splice(..keys, [grid::Column { title: "settings".into(), numeric: false, entries }]);
     }
+    grid
+}
 
+fn table(grid: &Grid) -> String {
     let mut table = Table::new();
     table.load_style(STYLE).set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH as u16);
     if console::colors_enabled() {
@@ -54,9 +62,10 @@ fn table(comparison: &Comparison, notes: &Notes) -> String {
     }
     table.set_header(grid.columns.iter().map(folded_title));
     table.add_rows(grid.rows().map(|row| row.into_iter().map(|(_, entry)| coloured(entry)).collect::<Vec<_>>()));
-    for ((laid_out, column), gap) in table.column_iter_mut().zip(&grid.columns).zip(gaps(&grid)) {
+    for ((laid_out, column), gap) in table.column_iter_mut().zip(&grid.columns).zip(gaps(grid)) {
         laid_out.set_padding((gap, 0));
-        laid_out.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(longest_word(column) as u16 + gap)));
+        let least = if column.title == "verdict" { longest_line(column) } else { longest_word(column) };
+        laid_out.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(least as u16 + gap)));
         if column.numeric {
             laid_out.set_cell_alignment(CellAlignment::Right);
         }

@@ -71,19 +71,15 @@ fn a_password_is_in_no_output_and_no_saved_file() {
 }
 
 #[test]
-fn the_page_on_ci_can_be_followed() {
-    let sandbox = Sandbox::new();
-    let page = include_str!("../../docs/ci.md");
-    let blocks = |language| page.split("```").filter_map(move |block| block.strip_prefix(language));
-    for file in blocks("properties\n") {
-        sandbox.write(file.lines().next().unwrap().trim_start_matches("# "), file);
-    }
-    let commands: Vec<_> = blocks("sh\n").flat_map(str::lines).filter_map(|line| line.strip_prefix("chaos ")).collect();
-    let gate = format!("{} --target sim --seed 1", commands[0]);
-    sandbox.chaos(&gate).exits(0);
-    for command in &commands[1..] {
-        sandbox.chaos(command).exits(0);
-    }
-    sandbox.write("config/producer.properties", sandbox.read("config/producer.properties").replace("all", "1"));
-    sandbox.chaos(&gate).exits(1).says(blocks("text\n").next().unwrap().trim());
+fn a_default_that_the_files_leave_in_force_is_named() {
+    let unset = |line| team(line, "").chaos(GATE);
+    unset("min.insync.replicas=2").exits(1).says("min.insync.replicas=1 by default, since no file sets it");
+    unset("default.replication.factor=3").exits(3).says("replication.factor=1 by default, since no file sets it");
+}
+
+#[test]
+fn a_fraction_of_a_millisecond_is_a_linger() {
+    let sandbox = team("acks=all", "queue.buffering.max.ms=0.5");
+    let report = sandbox.chaos(&format!("{GATE} --format json")).exits(0).json();
+    assert_eq!(runs(&report)[0]["settings"]["linger.ms"]["value"], "1");
 }

@@ -118,6 +118,12 @@ fn targets_stand_side_by_side_and_a_disagreement_is_named() {
     sandbox.write("differs/report.json", other.to_string());
 
     sandbox.chaos("report same sim --format markdown").says("| kafka | sim | agree |").says("the targets agree");
+    sandbox.chaos("report same sim --out both").exits(0);
+    for file in ["both/report.md", "both/report.html"] {
+        let page = sandbox.read(file);
+        assert!(page.contains("cost on kafka") && page.contains("cost on sim"), "{page}");
+        assert_eq!(page.matches("p99 ms").count(), 2);
+    }
     sandbox.chaos("report differs sim").says("NO: lost").says("disagree in 1 of 6 cells");
 }
 
@@ -154,4 +160,55 @@ fn a_report_cannot_point_outside_its_folder() {
     report["runs"][0]["history"] = "../private.txt".into();
     sandbox.write("o/report.json", report.to_string());
     sandbox.chaos("report o --out copy").exits(2).says("outside its folder");
+}
+
+#[test]
+fn a_loss_that_two_leaders_acknowledged_is_marked_in_both_lanes() {
+    let sandbox = Sandbox::new();
+    let cell = "--set acks=all --set min.insync.replicas=1 --set unclean.leader.election.enable=false";
+    sandbox.chaos(&format!("run acks-table --target sim --seed 1 {cell} --out o")).exits(0);
+    let finding = &sandbox.json("o/report.json")["runs"][0]["findings"][0];
+    let shares = finding["acked_by"].as_array().unwrap();
+    assert_eq!(shares.iter().map(|share| &share["broker"]).collect::<Vec<_>>(), ["b2", "b1"]);
+    assert_eq!(finding["count"], shares.iter().map(|share| share["count"].as_u64().unwrap()).sum::<u64>());
+    let times = |share: &Value| [0, 1].map(|end| share["acked_ms"][end].as_f64().unwrap());
+    let ([b1_first, b1_last], [b2_first, b2_last]) = (times(&shares[1]), times(&shares[0]));
+    assert!(b1_first < b1_last && b1_last < b2_first && b2_first < b2_last);
+
+    let page = sandbox.read("o/report.html");
+    let lanes: Vec<_> = page.split(r#"<rect class="loss""#).skip(1).map(|mark| mark.split('"').nth(3)).collect();
+    assert!(matches!(lanes[..], [one, other] if one != other), "{lanes:?}");
+}
+
+#[test]
+fn a_send_that_may_have_been_appended_is_not_called_refused() {
+    let sandbox = Sandbox::new();
+    let steps = "[{wait: {acked: 10}}, {pause: brokers}, {sleep: 8s}]";
+    sandbox.write("p.yaml", format!("{{steps: {steps}, expect: {{duplicated: any}}}}"));
+    sandbox.chaos("run p.yaml --target sim --seed 1 --out o");
+    let counts = &sandbox.json("o/report.json")["runs"][0]["counts"];
+    assert!(counts["unknown"].as_u64() > Some(0), "{counts}");
+    let page = sandbox.read("o/report.md").replace(',', "");
+    assert!(page.contains("| refused | unknown |"), "{page}");
+    assert!(page.contains(&format!("| {} | {} |", counts["failed"], counts["unknown"])), "{counts}\n{page}");
+}
+
+/// Never regenerate this fixture: it stands for what users have saved.
+#[test]
+fn a_report_and_a_history_of_format_1_still_open() {
+    let sandbox = Sandbox::with_fixture("format-1");
+    let saved = sandbox.json("report.json");
+    assert!(runs(&saved)[0]["counts"]["lost"].as_u64() > Some(0));
+    for command in ["report", "audit"] {
+        let again = sandbox.chaos(&format!("{command} . --out {command} --format json")).exits(0).json();
+        for field in ["plan", "cell", "seed", "verdict", "settings"] {
+            assert_eq!(runs(&again)[0][field], runs(&saved)[0][field], "{command}: {field}");
+        }
+        for (count, value) in runs(&saved)[0]["counts"].as_object().unwrap() {
+            assert_eq!(runs(&again)[0]["counts"][count], *value, "{command}: {count}");
+        }
+        assert!(sandbox.read(&format!("{command}/report.html")).contains(r#"<rect class="loss""#));
+    }
+    sandbox.write("report.json", format!("\u{feff}{saved:#}").replace('\n', "\r\n"));
+    sandbox.chaos("report .").exits(0);
 }

@@ -27,6 +27,14 @@ impl Sandbox {
         Sandbox(TempDir::new().unwrap())
     }
 
+    /// Starts with a copy of a folder in `tests/fixtures`.
+    pub fn with_fixture(name: &str) -> Sandbox {
+        let sandbox = Sandbox::new();
+        let fixture = format!("{}/tests/fixtures/{name}/.", env!("CARGO_MANIFEST_DIR"));
+        assert!(Command::new("cp").args(["-R", &fixture]).arg(sandbox.path(".")).status().unwrap().success());
+        sandbox
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -176,11 +176,16 @@ fn ticks(line: &Timeline, y: i32) -> Vec<Label> {
 fn losses(line: &Timeline, run: &RunResult, bottom: i32) -> Vec<Loss> {
     let lost =
         run.findings.iter().filter(|finding| finding.kind == Anomaly::Lost && finding.partition == line.partition);
+    let shares = lost.flat_map(|finding| {
+        let whole = finding.acked_ms.filter(|_| finding.acked_by.is_empty());
+        let parts = finding.acked_by.iter().map(|share| (Some(share.broker), share.count, share.acked_ms));
+        parts.chain(whole.map(|acked_ms| (finding.broker, finding.count, acked_ms)))
+    });
     let mut losses: Vec<Loss> = Vec::new();
-    for (finding, (first, last)) in lost.filter_map(|finding| Some((finding, finding.acked_ms?))).take(MAX_LOSSES) {
-        let lane = line.lanes.iter().position(|lane| Some(lane.broker) == finding.broker);
+    for (broker, count, (first, last)) in shares.take(MAX_LOSSES) {
+        let lane = line.lanes.iter().position(|lane| Some(lane.broker) == broker);
         let (y, height) = lane.map_or((TOP, bottom - TOP), |index| (lane_top(index), LANE));
-        let (left, text) = (x(line, first), format!("{} lost", text::count(finding.count)));
+        let (left, text) = (x(line, first), format!("{} lost", text::count(count)));
         let mut label = Label { x: (left + 2).min(RIGHT - text_width(&text)), y: y + 2 * LINE, text };
         while losses.iter().flat_map(|loss| &loss.label).any(|other| overlap(other, &label)) {
             label.y += LINE;

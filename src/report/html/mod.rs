@@ -46,8 +46,7 @@ pub fn render(report: &Report) -> String {
 impl<'a> Section<'a> {
     fn new(comparison: &'a Comparison<'a>) -> Section<'a> {
         let notes = Notes::new(comparison, 1);
-        let targets = comparison.targets.iter().enumerate();
-        let figures = targets.map(|(index, &target)| (target, Grid::figures(comparison, &notes, index))).collect();
+        let figures = Grid::by_target(comparison, &notes);
         let mut steps = BTreeMap::new();
         let timelines = comparison.cells().flat_map(|cell| &cell.runs).filter_map(|run| run.timeline.as_deref());
         for step in timelines.flat_map(|timeline| &timeline.steps) {
