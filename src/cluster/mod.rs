@@ -8,7 +8,7 @@ pub mod group;
 pub mod kafka;
 pub mod local;
 mod ours;
-mod port;
+pub mod port;
 pub mod process;
 pub mod reaper;
 pub mod relay;
