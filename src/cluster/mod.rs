@@ -118,6 +118,22 @@ pub fn default_jobs(target: Target) -> usize {
     }
 }
 
+/// The files that chaos itself holds open for one run of this cell, with some to spare. A long cut takes more,
+/// since a relay holds each connection that is opened meanwhile; if it runs out, the run is inconclusive.
+pub fn open_files(cell: &Cell) -> usize {
+    let per_connection = match cell.target {
+        Target::Sim => return 1,
+        Target::Local => 1,
+        // librdkafka adds a pipe to each socket.
+        Target::Kafka => 4,
+    };
+    let nodes = usize::from(cell.cluster.brokers) + 1;
+    // The ending has a producer and a reader of its own.
+    let connections = (cell.workload.producers + cell.workload.consumers + 2) as usize * nodes;
+    let relayed = if relay::needed(&cell.steps) { 2 * (connections + 3 * nodes * nodes) } else { 0 };
+    8 * (nodes + 1) + per_connection * connections + relayed
+}
+
 /// Whether this cell takes all the machine has, so that it would disturb the timers of any other run.
 pub fn runs_alone(cell: &Cell) -> bool {
     cell.target != Target::Sim && cell.workload.rate == crate::plan::Rate::Max

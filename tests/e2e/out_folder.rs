@@ -173,3 +173,15 @@ fn a_low_limit_on_open_files_is_raised_or_else_named() {
     let starved = under_limit(&sandbox, "-n 5", QUICK).says("Too many open files");
     assert!(matches!(starved.code, Some(2 | 3)), "{starved:#?}");
 }
+
+#[test]
+fn the_limit_on_open_files_that_chaos_asks_for_is_enough() {
+    let sandbox = sandbox();
+    sandbox.write("cut.yaml", "steps: [{cut: {from: b1, to: b2}}, heal, {wait: {acked: 100}}]");
+    for plan in ["p.yaml", "cut.yaml"] {
+        let command = format!("run {plan} --repeat 2 --jobs 2");
+        let refusal = under_limit(&sandbox, "-n 32", &command).exits(2).says("raise `ulimit -n`").stderr;
+        let needed = refusal.split_once("may need ").unwrap().1.split(',').next().unwrap();
+        under_limit(&sandbox, &format!("-n {needed}"), &command).exits(0);
+    }
+}

@@ -1,6 +1,7 @@
 //! `chaos run`. Whatever can be refused is refused before anything starts or is replaced; from
 //! then on, however the command ends, the runs that finished are saved.
 
+mod open_files;
 mod progress;
 mod results;
 mod schedule;
@@ -12,10 +13,9 @@ use std::{
 };
 
 use anyhow::Result;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
 
-use self::{progress::Progress, results::Results, schedule::Schedule, trace::Trace};
+use self::{open_files::OpenFiles, progress::Progress, results::Results, schedule::Schedule, trace::Trace};
 use super::{
     flags::PaceFlags,
     output,
@@ -62,7 +62,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Verdict> {
-        raise_file_limit();
+        let open_files = OpenFiles::raise()?;
         let options = cluster::Options {
             broker_bin: self.broker_bin.clone(),
             kafka_home: self.kafka_home.clone().filter(|home| !home.is_empty()).map(PathBuf::from),
@@ -70,6 +70,7 @@ impl Args {
             trace: self.trace,
         };
         let work = self.work.load(&options)?;
+        open_files.check(&work)?;
         cluster::prepare(&work.cells.iter().map(|(_, cell)| cell).collect::<Vec<_>>(), &options)?;
         let signals = Signals::catch()?;
         let mut folder = Folder::open(self.out.as_deref())?;
@@ -82,6 +83,7 @@ impl Args {
             folder: &folder,
             seed,
             jobs: if self.trace { Some(1) } else { self.pace.jobs.map(usize::from) },
+            open_files,
             trace: self.trace.then_some(if self.format == Format::Table { Trace::Stdout } else { Trace::Stderr }),
             interrupt: CancellationToken::new(),
         };
@@ -140,13 +142,4 @@ fn supervise(schedule: &Schedule, signals: &Signals, results: &mut Results) {
             schedule.interrupt.cancel();
         }
     });
-}
-
-/// A few clusters at once outgrow the usual soft limit. If it cannot be raised, the runs say what they lacked.
-fn raise_file_limit() {
-    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        // macOS reports no hard limit, yet refuses a soft one above this.
-        let soft = if hard == nix::sys::resource::RLIM_INFINITY { 10_240 } else { hard };
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
-    }
 }

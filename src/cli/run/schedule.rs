@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::trace::Trace;
+use super::{open_files::OpenFiles, trace::Trace};
 use crate::{
     audit::Audit,
     cli::work::{self, Work},
@@ -32,6 +32,7 @@ pub struct Schedule<'a> {
     pub folder: &'a Folder,
     pub seed: u64,
     pub jobs: Option<usize>,
+    pub open_files: OpenFiles,
     pub trace: Option<Trace>,
     pub interrupt: CancellationToken,
 }
@@ -61,6 +62,8 @@ impl Schedule<'_> {
     }
 
     fn share(&self, tasks: &[Task], jobs: usize, observe: &mut impl FnMut(Option<Result<Finished>>)) {
+        let room = tasks.iter().map(|&(index, _)| self.open_files.runs_at_once(&self.work.cells[index].1));
+        let jobs = room.fold(jobs, usize::min);
         let next = &AtomicUsize::new(0);
         let (sender, receiver) = mpsc::channel();
         thread::scope(|scope| {
