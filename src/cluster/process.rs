@@ -156,7 +156,10 @@ impl Running {
         let Some(group) = self.group.take() else { return };
         group.signal(Signal::SIGKILL);
         if !self.asked.get().is_some_and(|signal| obeyed(status, signal)) {
-            let message = format!("{} died unplanned ({status}): see {}", self.node, self.log.display());
+            let log = fs::read_to_string(&self.log).unwrap_or_default();
+            let last_words = log.lines().next_back().and_then(|line| line.strip_prefix("error: "));
+            let how = last_words.map_or(status.to_string(), str::to_owned);
+            let message = format!("{} died unplanned ({how}): see {}", self.node, self.log.display());
             journal.problem(ProblemKind::Sick, message);
         }
     }

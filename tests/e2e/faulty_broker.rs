@@ -40,3 +40,11 @@ fn a_broker_that_cannot_run_gives_no_verdict() {
     sandbox.chaos("run kill-leader --broker-bin missing").exits(2).says("not an executable file");
     sandbox.chaos("run kill-leader --broker-bin /usr/bin/false").exits(3).says("controller died unplanned");
 }
+
+#[test]
+fn a_broker_that_dies_is_quoted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broker", "#!/bin/sh\necho 'error: No space left on device' >&2\nexit 2\n");
+    std::fs::set_permissions(sandbox.path("broker"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    sandbox.chaos("run kill-leader --broker-bin ./broker").exits(3).says("died unplanned (No space left on device)");
+}
