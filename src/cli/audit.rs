@@ -9,7 +9,7 @@ use super::flags::RenderFlags;
 use crate::{
     audit::{self, Audit, Verdict},
     history::Saved,
-    report::{Batch, REPORT_FILE, Report, RunResult, text},
+    report::{Batch, REPORT_FILE, Report, RunResult, merge, text},
     run::HISTORY_FILE,
 };
 
@@ -60,6 +60,8 @@ fn from_logs(logs: &[PathBuf], final_log: Option<&Path>) -> Result<Report> {
 fn from_histories(reports: Vec<Report>, histories: &[PathBuf], several: bool) -> Result<Report> {
     let (mut batches, mut descriptions, mut runs, mut not_applicable) =
         (Vec::new(), IndexMap::new(), Vec::new(), Vec::new());
+    // One shard may be audited alone. Several, or an earlier merge that lacked one, must make a whole.
+    let merges = reports.len() > 1 || reports.iter().any(|report| !report.problems.is_empty());
     for report in reports {
         let no_history = "a run of this report has no history\nhelp: `chaos report` renders it as it was saved";
         let paths: Option<Vec<_>> = report.runs.iter().map(|run| run.saved_at.clone()).collect();
@@ -77,7 +79,8 @@ fn from_histories(reports: Vec<Report>, histories: &[PathBuf], several: bool) ->
         runs.extend(judge(histories, true)?);
     }
     ensure!(!runs.is_empty(), "these reports hold no run\nhelp: name a folder in which a run has finished");
-    Ok(Report::new(batches, descriptions, runs, not_applicable))
+    let report = Report::new(batches, descriptions, runs, not_applicable);
+    Ok(if merges { merge(vec![report]) } else { report })
 }
 
 /// A result for each history, in order. Those with the same plan, target and settings are repeats of one cell.

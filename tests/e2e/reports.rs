@@ -212,3 +212,16 @@ fn a_report_and_a_history_of_format_1_still_open() {
     sandbox.write("report.json", format!("\u{feff}{saved:#}").replace('\n', "\r\n"));
     sandbox.chaos("report .").exits(0);
 }
+
+#[test]
+fn an_audit_takes_one_shard_but_no_merge_that_lacks_one() {
+    let sandbox = Sandbox::new();
+    for shard in [1, 2] {
+        sandbox.chaos(&format!("run lagging-followers --target sim --seed 1 --shard {shard}/3 --out {shard}")).exits(0);
+    }
+    sandbox.chaos("audit 1").exits(0);
+    sandbox.chaos("report 1 2 --out merged").exits(3);
+    for paths in ["1 2", "merged"] {
+        sandbox.chaos(&format!("audit {paths}")).exits(3).says("missing shard 3/3");
+    }
+}
