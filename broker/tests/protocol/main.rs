@@ -1,6 +1,7 @@
 //! Plays each story in `tests/stories`, and checks that it still goes as its `=>` lines say.
 //! `UPDATE_EXPECT=1 cargo test -p chaos-broker` rewrites those lines: read the difference.
 
+mod frames;
 mod narrate;
 mod setup;
 mod storage;
