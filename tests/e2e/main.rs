@@ -12,6 +12,7 @@ mod orphans;
 mod out_folder;
 mod own_files;
 mod process;
+mod proxy;
 mod relay;
 mod reports;
 mod steps;
