@@ -18,6 +18,7 @@ mod wire;
 use std::{
     cell::RefCell,
     collections::BTreeSet,
+    io::Write,
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -68,7 +69,7 @@ pub fn prepare(cells: &[&Cell], options: &Options) -> Result<()> {
     }
     let find = |(version, elr)| Ok((Release::find(version, options.kafka_home.as_deref())?, elr));
     for (release, elr) in needed.into_iter().map(find).collect::<Result<Vec<_>>>()? {
-        warm::archive(&release, &|progress| eprintln!("{progress}"))?;
+        warm::archive(&release, &|progress| drop(writeln!(std::io::stderr(), "{progress}")))?;
         warm::format(&release, elr)?;
     }
     Ok(())
