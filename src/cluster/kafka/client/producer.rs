@@ -63,6 +63,7 @@ impl Producer {
     }
 
     /// Returns once it knows the leaders, so that the first send is like any other.
+    #[expect(clippy::disallowed_methods, reason = "no simulated run comes here")]
     pub async fn connect(&self) -> Result<()> {
         let handle = self.current();
         // The first answer names the brokers. The second sets off the request for a producer id,
