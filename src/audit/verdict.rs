@@ -75,9 +75,8 @@ fn judge(run: &Figures, expect: &Expectation, unmet: &[Reason]) -> Judgement {
     for (&measure, &bound) in expect.iter().filter(|(_, bound)| **bound != Bound::Any) {
         let value = run.value(measure);
         // A run that was cut off may fall short for that reason alone, but what it exceeded is real.
-        let falls_short = !is_race(measure, bound) && value.is_none_or(|value| is_under(value, bound));
-        let unchecked = value.is_none() && matches!(bound, Bound::Exactly(_));
-        if value.is_some_and(|value| is_over(value, bound)) || (falls_short || unchecked) && run.is_whole() {
+        let falls_short = value.is_none_or(|value| is_under(value, bound) && !is_race(measure, bound));
+        if value.is_some_and(|value| is_over(value, bound)) || falls_short && run.is_whole() {
             reasons.push((Verdict::Fail, missed(measure, value, bound)));
         }
     }

@@ -167,6 +167,27 @@ fn producers_that_share_values_are_told_apart_by_offset_or_refused() {
 }
 
 #[test]
+fn producers_whose_values_only_interleave_share_none() {
+    for values in [["0", "1", "2", "3"], ["a-0", "b-0", "a-1", "b-1"]] {
+        let at = |name, offsets: &[usize]| -> String {
+            offsets.iter().map(|&offset| line(name, "t", 0, offset as i64, values[offset % 4])).collect()
+        };
+        let log = at("record_data", &[0, 1, 2, 3, 4]);
+        let logs = [log.clone(), at("producer_send_success", &[0, 2]), at("producer_send_success", &[1, 3])];
+        let counts = import(&logs, Some(&log)).unwrap().counts;
+        assert_eq!((counts.acked, counts.lost, counts.duplicated), (4, Some(0), Some(1)));
+    }
+}
+
+#[test]
+fn a_group_that_rebalances_and_reads_again_shows_nothing() {
+    let keyed = |log: String| log.replace("{\"", "{\"key\":\"0\",\"");
+    let (first, second) = (read(0..6, 0) + &read(8..10, 8), read(3..9, 3));
+    let audit = import(&[acked(0..10, 0), first, second].map(keyed), Some(&keyed(read(0..10, 0)))).unwrap();
+    assert_eq!((audit.counts.skipped, audit.findings, audit.problems), (Some(0), vec![], vec![]));
+}
+
+#[test]
 fn logs_that_cannot_be_judged_are_refused_with_the_cause() {
     let (sent, log) = (acked(0..3, 0), read(0..3, 0));
     let quiet = "{\"name\":\"records_consumed\",\"count\":3}\n".to_owned();

@@ -110,7 +110,7 @@ fn a_count_that_was_not_measured_meets_no_bound() {
     let measured = (Counts { misplaced: Some(2), ..run(0, &[]).0 }, vec![]);
     let runs = [run(0, &[]), measured];
     assert_eq!(verdicts(&[(MISPLACED, Bound::Exactly(2.0))], &runs), [Fail, Pass]);
-    assert_eq!(verdicts(&[(MISPLACED, Bound::Above(0.0))], &runs), [Pass, Pass]);
+    assert_eq!(verdicts(&[(MISPLACED, Bound::Above(0.0))], &runs), [Fail, Pass]);
 }
 
 #[test]

@@ -129,19 +129,23 @@ impl Legend {
     fn new(names: Names, topics: Vec<String>, sources: Vec<Source>) -> Result<Legend> {
         let (unacked, shared, partitions) = Default::default();
         let mut legend = Legend { names, topics, sources, unacked, shared, partitions };
-        let mut order: Vec<_> = legend.sources.iter().enumerate().collect();
-        order.sort_by_key(|(_, source)| (source.topic, source.prefix, *source.values.start()));
-        for &[(a, earlier), (b, later)] in order.array_windows() {
-            let key = (later.topic, later.prefix);
-            if key == (earlier.topic, earlier.prefix) && later.values.start() <= earlier.values.end() {
-                legend.shared.insert(key, (a, b));
+        let mut sent = Vec::new();
+        for (index, source) in legend.sources.iter_mut().enumerate() {
+            let mut values = std::mem::take(&mut source.values);
+            values.sort_unstable_by_key(|values| values.start);
+            values.dedup_by(|next, last| (next.start <= last.end).then(|| last.end = last.end.max(next.end)).is_some());
+            if source.acked > values.iter().map(|values| values.end - values.start).sum() {
+                return Err(legend.ambiguous(index, index));
+            }
+            sent.extend(values.into_iter().map(|values| ((source.topic, source.prefix), values, index)));
+        }
+        sent.sort_by_key(|(key, values, _)| (*key, values.start));
+        for [(key, earlier, a), (next_key, later, b)] in sent.array_windows() {
+            if key == next_key && later.start < earlier.end {
+                legend.shared.insert(*key, (*a, *b));
             }
         }
-        let crowded = |source: &Source| source.acked > source.values.end() - source.values.start() + 1;
-        match legend.sources.iter().position(crowded) {
-            Some(source) => Err(legend.ambiguous(source, source)),
-            None => Ok(legend),
-        }
+        Ok(legend)
     }
 
     fn ambiguous(&self, a: usize, b: usize) -> anyhow::Error {

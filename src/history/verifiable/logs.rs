@@ -1,6 +1,6 @@
 //! Reads log files into rows of consecutive values, sorted by partition, in one pass over each.
 
-use std::{collections::BTreeMap, ops::RangeInclusive, path::Path};
+use std::{collections::BTreeMap, ops::Range, path::Path};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::IndexSet;
@@ -43,7 +43,8 @@ pub struct Source {
     pub prefix: u32,
     /// Where its first record stands, as `FILE:LINE`.
     pub origin: String,
-    pub values: RangeInclusive<u64>,
+    /// The numbers of the values whose outcome it reported.
+    pub values: Vec<Range<u64>>,
     pub acked: u64,
 }
 
@@ -182,11 +183,14 @@ impl Logs {
         let (topic, name) = (self.topic(topic), self.names.name(0, value));
         let (prefix, number) = (name.producer, name.first);
         let index = *self.living.entry((topic, prefix)).or_insert_with(|| {
-            self.sources.push(Source { topic, prefix, origin: origin(), values: number..=number, acked: 0 });
+            self.sources.push(Source { topic, prefix, origin: origin(), values: Vec::new(), acked: 0 });
             self.sources.len() as u32 - 1
         });
         let values = &mut self.sources[index as usize].values;
-        *values = number.min(*values.start())..=number.max(*values.end());
+        match values.last_mut() {
+            Some(last) if last.end == number => last.end += 1,
+            _ => values.push(number..number + 1),
+        }
         (index, number)
     }
 }
