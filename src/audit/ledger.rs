@@ -60,16 +60,9 @@ impl Ledger {
     }
 
     pub fn read(&mut self, reader: Reader, run: Run, us: u64) {
-        if let Reader::Consumer(consumer) = reader {
-            let reads = self.consumers.entry(consumer).or_default();
-            if !reads.last_mut().is_some_and(|last| last.us == us && last.run.absorb(run)) {
-                reads.push(Seen { run, us });
-            }
-        } else {
-            let reads = self.reading.entry(reader).or_default();
-            if !reads.last_mut().is_some_and(|last| last.absorb(run)) {
-                reads.push(run);
-            }
+        match reader {
+            Reader::Consumer(consumer) => self.consumers.entry(consumer).or_default().push(Seen { run, us }),
+            _ => self.reading.entry(reader).or_default().push(run),
         }
     }
 

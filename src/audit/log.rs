@@ -12,7 +12,7 @@ pub type Id = u128;
 const GARBLED: Id = 1 << 127;
 
 pub fn ids(records: &Span) -> Range<Id> {
-    let first = Id::from(records.producer) << 64 | Id::from(records.first);
+    let first = (Id::from(records.producer) << 64) + Id::from(records.first);
     first..first + Id::from(records.count)
 }
 
@@ -23,7 +23,7 @@ pub fn producer(id: Id) -> Option<u32> {
 
 /// This record and all that its producer could send after it.
 pub fn rest_of_producer(id: Id) -> Range<Id> {
-    id..(id | Id::from(u64::MAX))
+    id..((id >> 64) + 1) << 64
 }
 
 /// Whether its number tells when it was sent, among the records of its producer.
@@ -78,15 +78,6 @@ impl Run {
     pub fn within(&self, offsets: Range<u64>) -> Option<Run> {
         let (offset, end) = (self.offset.max(offsets.start), self.end().min(offsets.end));
         (offset < end).then(|| Run { id: self.id + Id::from(offset - self.offset), offset, count: end - offset })
-    }
-
-    /// Grows by `next`, if that carries on where this ends.
-    pub fn absorb(&mut self, next: Run) -> bool {
-        let carries_on = (self.ids().end, self.end()) == (next.id, next.offset);
-        if carries_on {
-            self.count += next.count;
-        }
-        carries_on
     }
 }
 

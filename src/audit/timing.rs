@@ -45,13 +45,12 @@ impl Timing {
             self.first_ack.get_or_insert(us);
         }
         let (partition, mut left, mut settled) = (records.partition, ids(records), 0);
-        while !left.is_empty()
-            && let Some((&(_, end), send)) =
-                self.pending.range_mut((partition, left.start + 1)..(partition + 1, 0)).next()
-            && send.0 < left.end
+        while let Some((&(_, end), send)) =
+            self.pending.range_mut((partition, left.start + 1)..(partition + 1, 0)).next()
+            && let part = (send.0.max(left.start)..end.min(left.end))
+            && !part.is_empty()
         {
             let (start, sent_us) = *send;
-            let part = start.max(left.start)..end.min(left.end);
             if part.end == end {
                 self.pending.remove(&(partition, end));
             } else {
@@ -60,8 +59,9 @@ impl Timing {
             if part.start != start {
                 self.pending.insert((partition, part.start), (start, sent_us));
             }
-            if acked && self.latency_us.record_n(us - sent_us, length(&part)).is_err() {
-                self.latency_us.saturating_record_n(us - sent_us, length(&part));
+            if acked {
+                // Only a damaged file can hold a wait that is too long to record.
+                _ = self.latency_us.record_n(us - sent_us, length(&part));
             }
             settled += length(&part);
             left.start = part.end;

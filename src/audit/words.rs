@@ -26,3 +26,13 @@ pub fn list(items: &[impl Display]) -> String {
     let last = words.pop().unwrap_or_default();
     if words.is_empty() { last } else { format!("{} and {last}", words.join(", ")) }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_long_list_is_cut_short() {
+        let up_to = |last: u32| super::list(&Vec::from_iter(1..=last));
+        assert_eq!(up_to(9), "1, 2, 3, 4, 5, 6, 7, 8 and 9");
+        assert_eq!(up_to(12), "1, 2, 3, 4, 5, 6, 7, 8, 9 and 3 more");
+    }
+}

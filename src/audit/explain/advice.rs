@@ -9,7 +9,7 @@ use super::{
     story::Deed,
 };
 use crate::{
-    action::Action,
+    action::{Action, Elect},
     audit::words::list,
     history::{Effective, Header},
     node::Node,
@@ -122,30 +122,21 @@ impl Adviser<'_> {
         remedies.iter_mut().for_each(|remedy| remedy.needs.retain(|need| !is_set(need)));
 
         let advice = self.smallest(remedies);
-        let why = match blocked_by {
-            _ if advice.changes.is_some() || self.0.settings.is_empty() => return advice,
-            Some(deed) => format!(" once {}", phrases::deed(&deed)),
-            None if episode.damage.is_empty() => return advice,
-            None if self.is_hopeless(episode) => ": no broker that could have led was sure to keep its data".into(),
-            None => {
-                return Advice {
-                    changes: None,
-                    sentence: "The events show no change of settings that is sure to prevent this.".into(),
-                };
-            }
+        let needs_no_change = blocked_by.is_none() && episode.damage.is_empty() && episode.unclean.is_none();
+        if advice.changes.is_some() || needs_no_change {
+            return advice;
+        }
+        // Short of this, other settings could lead to other elections, and one of those to a copy.
+        let wipes_all = |deed: &Deed| {
+            matches!(deed.action, Action::Wipe(_)) && (1..=self.0.brokers).all(|id| deed.damages(Node::new(id)))
         };
-        Advice { changes: Some(IndexMap::new()), sentence: format!("No setting prevents this{why}.") }
-    }
-
-    /// Each broker lost its disk. Or the rest were killed, which leaves the lead to the last leader, and that one did.
-    fn is_hopeless(&self, episode: &Episode) -> bool {
-        let deeds = || episode.story.deeds_within(episode.writer.us..=episode.winner.us);
-        let is_ruined = |node| deeds().any(|deed| deed.damages(node) && !matches!(deed.action, Action::PowerLoss(_)));
-        let was_only_killed = |node| deeds().any(|deed| deed.crashes(node)) && !deeds().any(|deed| deed.damages(node));
-        let mut brokers = (1..=self.0.brokers).map(Node::new);
-        let has_all = episode.story.scenes[episode.winner.scenes.start].state.replicas.len() == brokers.len();
-        let is_last_resort = has_all && episode.unclean.is_none() && is_ruined(episode.winner.leader);
-        brokers.all(|node| is_ruined(node) || is_last_resort && was_only_killed(node))
+        if episode.damage.iter().any(wipes_all) {
+            let sentence = "No setting prevents this: every broker lost its disk at once.".into();
+            return Advice { changes: Some(IndexMap::new()), sentence };
+        }
+        let once = blocked_by.map(|deed| format!(", once {}", phrases::deed(&deed))).unwrap_or_default();
+        let sentence = format!("The events show no change of settings that is sure to prevent this{once}.");
+        Advice { changes: None, sentence }
     }
 
     /// The same broker wins, but it holds the records.
@@ -158,14 +149,20 @@ impl Adviser<'_> {
             (_, true) => format!("{winner} would not have cut them"),
             _ => format!("they would not have been acked until {winner} had them"),
         };
+        // A broker that restarts cuts its log too, unless it goes by epoch.
         let isr = &episode.story.scenes[episode.writes[episode.writes.len() - 1].scene].state.isr;
-        let needs = [self.acks_unless(flush && *isr == [winner]), flush.then_some(FLUSH), cut.then_some(BY_EPOCH)];
+        let needs =
+            [self.acks_unless(flush && *isr == [winner]), flush.then_some(FLUSH), (flush || cut).then_some(BY_EPOCH)];
         (episode.was_trusted && lost_power).then(|| remedy(needs, effect))
     }
 
     /// Too few replicas could copy the records for them to be accepted. Also tells whether a broker could still fail.
     fn refuse_them(&self, episode: &Episode) -> Option<(Remedy, bool)> {
         let winner = episode.winner.leader;
+        // Corruption takes half of any log, so with these writes refused it would take others.
+        if episode.damage.iter().any(|deed| matches!(deed.action, Action::Corrupt(_))) {
+            return None;
+        }
         let is_damaged = !episode.damage.is_empty();
         let copies =
             episode.writes.iter().filter(|write| is_damaged || episode.copiers(write).all(|node| node != winner));
@@ -210,9 +207,8 @@ impl Adviser<'_> {
         let fate = |node: Node| {
             let joined = before[..last].iter().rposition(|scene| !scene.state.isr.contains(&node));
             let back = (election.scenes.start..story.scenes.len()).find(|&scene| is_back(node, scene));
-            story.deeds_within(
-                joined.map_or(0, |scene| before[scene + 1].us)..=back.map_or(u64::MAX, |scene| story.scenes[scene].us),
-            )
+            let since = joined.map_or(0, |scene| story.start_of(scene + 1));
+            story.deeds_within(since..=back.map_or(u64::MAX, |scene| story.start_of(scene)))
         };
         let survives = |deed: Deed| flush && matches!(deed.action, Action::PowerLoss(_));
         let is_intact = |node: &Node| {
@@ -236,7 +232,14 @@ impl Adviser<'_> {
                 format!("the partition would have stayed offline until {names} could lead, with every acked write")
             }
         };
-        holders.iter().all(is_intact).then(|| remedy(needs, effect))
+        // Setting the minimum, to any value, makes the controller forget who is eligible.
+        let ends_the_wait = |deed: Deed| {
+            let gambles = deed.sets(UNCLEAN) == Some("true") || deed.elects(Elect::Unclean);
+            deed.sets(MIN_ISR).is_some() && min_isr.is_some() && deed.us >= before[last].us
+                || gambles && deed.us >= election.us
+        };
+        let is_awaited = |node: &Node| !fate(*node).any(ends_the_wait);
+        holders.iter().all(|node| is_intact(node) && is_awaited(node)).then(|| remedy(needs, effect))
     }
 
     /// The assignment grows to take in a broker that never crashed.
@@ -244,9 +247,8 @@ impl Adviser<'_> {
         let replicas = &episode.story.scenes[episode.winner.scenes.start].state.replicas;
         let faults = || episode.story.deeds_within(0..=episode.winner.us).filter(Deed::is_fault);
         // A step that names these roles would hit the new replica too.
-        if episode.damage.is_empty()
-            || faults().any(|deed| deed.text.contains("isr") || deed.text.contains("followers"))
-        {
+        let names_a_role = |deed: Deed| ["isr", "followers"].iter().any(|role| deed.text.contains(role));
+        if episode.damage.is_empty() || faults().any(names_a_role) {
             return None;
         }
         let (first, brokers) = (usize::from(replicas.first()?.id()), usize::from(self.0.brokers));

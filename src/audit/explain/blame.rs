@@ -23,9 +23,11 @@ impl Case<'_> {
             parts.extend(run.within(held_below..u64::MAX).map(|run| (Some(index), with(run))));
             left = run.within(0..held_below);
         }
-        // A leader may have written over them unseen, and an unclean winner's length proves little.
-        let is_suspect =
-            |(_, reign): &(_, &Reign)| reign.log_end.is_none() || reign.election == Some(Election::Unclean);
+        // A leader may have written over them unseen. And a log that is long enough proves little
+        // if it won an unclean election, or won before they were acked.
+        let is_suspect = |(_, reign): &(_, &Reign)| {
+            reign.log_end.is_none() || reign.election == Some(Election::Unclean) || reign.us <= write.ack.us
+        };
         let mut later = self.successors(&write).chain(self.story.reigns.iter().enumerate().skip(write.reign + 1));
         parts.extend(left.map(|run| (later.find(is_suspect).map(|(index, _)| index), with(run))));
         parts
@@ -33,6 +35,10 @@ impl Case<'_> {
 
     /// Under `acks: 0`, what became of the producer's next records shows what became of these.
     fn dropper_without_offset(&self, write: &Write) -> Option<usize> {
+        let writer = &self.story.reigns[write.reign];
+        if self.story.scenes[write.scene..writer.scenes.end].iter().all(|scene| scene.holds_writes_to(writer.leader)) {
+            return None;
+        }
         let next_among = |records: &Ranges| {
             let next = records.inside(rest_of_producer(write.ack.run.id)).next()?;
             self.story.locate(*self.acks.at_or_after(next.start)?).map(|next| next.reign)
@@ -44,7 +50,6 @@ impl Case<'_> {
         // Had they outlasted an election, the consumer that read on would have met them.
         let drops = |reign| next_read.is_some() || self.held_below(write, reign) < self.written_below(write);
         let (index, winner) = self.successors(write).find(|&(_, reign)| drops(reign))?;
-        let writer = &self.story.reigns[write.reign];
         let was_damaged = self.story.deeds_within(writer.us..=winner.us).any(|deed| deed.damages(winner.leader));
         (winner.leader != writer.leader || was_damaged).then_some(index)
     }
@@ -67,7 +72,8 @@ impl Case<'_> {
         {
             return 0;
         }
-        let sampled = || self.samples.log_end_within(self.partition, winner.leader, winner.us..u64::MAX);
+        let sampled =
+            || self.samples.log_end_within(self.partition, winner.leader, winner.us..self.story.end_of(winner));
         winner.log_end.or_else(|| sampled().into_iter().chain(winner.lowest_acked).min()).unwrap_or(u64::MAX)
     }
 

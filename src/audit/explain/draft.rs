@@ -20,7 +20,8 @@ const UNEXPLAINED: &str = "unexplained";
 /// Past this many, spans of records and ranges of offsets are joined across their smallest gaps.
 const MAX_LISTED: usize = 16;
 /// The sentences are written for several records, and mended where there is one.
-const SINGULARS: [(&str, &str); 9] = [
+const SINGULARS: [(&str, &str); 10] = [
+    ("The acks for", "The ack for"),
     ("all of them", "it"),
     (" them ", " it "),
     (" them,", " it,"),

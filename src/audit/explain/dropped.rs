@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     Case, Draft,
     episode::Episode,
-    phrases,
-    story::{Deed, Write},
+    phrases::{self, share},
+    story::{Deed, NEWS_DELAY_US, Write},
 };
 use crate::{
     audit::{
@@ -16,7 +16,7 @@ use crate::{
         log::Run,
         ranges::{Ranges, length},
         timing::millis,
-        words::{list, number},
+        words::list,
     },
     expect::Anomaly,
     node::Peer,
@@ -48,9 +48,12 @@ impl Case<'_> {
             match reign {
                 Some(reign) => self.blame(&mut draft, &episodes[reign]),
                 None if *kind == Anomaly::Lost && !group.acks.iter().any(|ack| ack.placed) => {
-                    self.unanswered(&mut draft, group)
+                    self.unanswered(&mut draft)
                 }
                 None => {}
+            }
+            if *kind == Anomaly::Lost {
+                draft.sentences.extend(self.late_acks(&group.writes, draft.count));
             }
             draft.sentences.extend(self.fate(*kind, group, reign.is_some()));
             drafts.push(draft);
@@ -87,7 +90,7 @@ impl Case<'_> {
         if kind != Anomaly::Vanished {
             let times = || group.acks.iter().map(|ack| ack.us);
             draft.acked_us = times().min().zip(times().max());
-            draft.sentences.extend(self.acked_by(&group.writes));
+            draft.sentences.extend(self.acked_by(&group.writes, "them"));
         }
         if kind == Anomaly::Lost {
             draft.acked_by = self.shares(&group.writes);
@@ -107,49 +110,56 @@ impl Case<'_> {
     }
 
     /// `b1 acked them in epoch 0 while the ISR was [b1].`
-    fn acked_by(&self, writes: &[Write]) -> Option<String> {
-        let reigns = || writes.iter().map(|write| &self.story.reigns[write.reign]);
-        let brokers: Vec<_> = reigns().map(|reign| reign.leader).collect::<BTreeSet<_>>().into_iter().collect();
-        let epochs: BTreeSet<_> = reigns().map(|reign| u64::from(reign.epoch)).collect();
+    pub(super) fn acked_by(&self, writes: &[Write], which: &str) -> Option<String> {
+        let brokers = self.leaders(writes);
+        let epochs: BTreeSet<_> = writes.iter().map(|write| u64::from(self.story.epoch_of(write))).collect();
         let epochs = phrases::numbered("epoch", &epochs.into_iter().map(|epoch| (epoch, epoch)).collect::<Vec<_>>());
         let isr = |write: &Write| &self.story.scenes[write.scene].state.isr;
         let (first, last) =
             (isr(writes.iter().min_by_key(|write| write.scene)?), isr(writes.iter().max_by_key(|write| write.scene)?));
         let isr = match (phrases::isr(first), phrases::isr(last)) {
             (first, last) if first != last => format!("while the ISR went from {first} to {last}"),
-            (only, _) if writes.iter().all(|write| isr(write).len() == first.len()) => {
+            (only, _) if writes.iter().all(|write| isr(write) == first) => {
                 format!("while the ISR was {only}")
             }
             (_, last) => format!("the last of them while the ISR was {last}"),
         };
         Some(match self.adviser.value("acks") {
             "0" if !self.header.external_producer => {
-                format!("They counted as acked once sent to {}, in {epochs}, {isr}.", list(&brokers))
+                format!("They counted as acked once sent to {brokers}, in {epochs}, {isr}.")
             }
-            _ => format!("{} acked them in {epochs}, {isr}.", list(&brokers)),
+            _ => format!("{brokers} acked {which} in {epochs}, {isr}."),
         })
     }
 
     fn blame(&self, draft: &mut Draft, episode: &Episode) {
         draft.sentences.push(episode.tell());
-        if draft.kind == Anomaly::Lost {
-            let late = episode.writes.iter().filter(|write| episode.is_late(write));
-            let late: Ranges = late.flat_map(|write| draft.ids.inside(write.ack.run.ids())).collect();
-            if let late @ 1.. = late.count() {
-                let deposed = episode.writer.leader;
-                draft.sentences.push(format!("{deposed} took {} after it had been deposed.", share(late, draft.count)));
-            }
-        }
         draft.broker.get_or_insert(episode.writer.leader);
         (draft.cause, draft.step, draft.advice) = (episode.cause(), episode.step(), self.adviser.dropped(episode));
     }
 
+    /// `The acks for 12 of them came after b1 had been deposed.`
+    fn late_acks(&self, writes: &[Write], total: u64) -> Option<String> {
+        let late: Vec<_> = writes.iter().filter(|write| self.story.is_after_its_reign(write)).copied().collect();
+        let (count, deposed) = (late.iter().map(|write| write.ack.run.count).sum(), self.leaders(&late));
+        (count != 0).then(|| format!("The acks for {} came after {deposed} had been deposed.", share(count, total)))
+    }
+
+    fn leaders(&self, writes: &[Write]) -> String {
+        let leaders: BTreeSet<_> = writes.iter().map(|write| self.story.reigns[write.reign].leader).collect();
+        list(&Vec::from_iter(leaders))
+    }
+
     /// Under `acks: 0` a record counts as acked once it is written to a socket, whatever is at the other end.
-    fn unanswered(&self, draft: &mut Draft, group: &Group) {
-        let Some((broker, (_, last_us))) = draft.broker.zip(draft.acked_us) else { return };
+    fn unanswered(&self, draft: &mut Draft) {
+        let Some((broker, (first_us, last_us))) = draft.broker.zip(draft.acked_us) else { return };
         let hits = |deed: &Deed| deed.halts(broker) || deed.disturbs(Peer::Clients, Peer::Node(broker));
-        let after = self.story.deeds.iter().copied().filter(|deed| deed.us >= group.acks[0].us).find(hits);
-        let fault = self.story.deeds_within(0..=last_us).find(hits).or(after);
+        // A fault that is over by then counts only if none follows soon.
+        let scene = self.story.scenes.get(self.story.scene_at(first_us));
+        let is_over = scene.is_some_and(|scene| scene.is_running(broker) && !scene.holds_writes_to(broker));
+        let soon = first_us..=last_us.saturating_add(NEWS_DELAY_US);
+        let next = self.story.deeds_within(soon).filter(hits).last().filter(|_| is_over);
+        let fault = next.or_else(|| self.story.deeds_within(0..=first_us).find(hits));
         draft.sentences.extend(fault.map(|deed| format!("{}.", phrases::capital(&phrases::deed(&deed)))));
         draft.sentences.push("Nothing shows that they were ever appended.".into());
         (draft.cause, draft.advice) = ("unanswered", self.adviser.unanswered());
@@ -214,8 +224,4 @@ impl Case<'_> {
         });
         drafts.collect()
     }
-}
-
-fn share(part: u64, total: u64) -> String {
-    format!("{} of them", if part == total { "all".into() } else { number(part) })
 }

@@ -47,7 +47,6 @@ impl<'a> Episode<'a> {
             .filter(|cut| cut.1 == winner.leader && (since..=winner.settled_us).contains(&cut.0));
         let last_state = story.scenes[writer.scenes.end - 1].state;
         let previous = (last..index).rfind(|&index| story.was_awake(&story.reigns[index])).unwrap_or(last);
-        let before = &story.reigns[previous];
         // A replica that has caught up with another leader since is whole again.
         let has_joined = |[before, now]: &[Scene; 2]| {
             let is_follower = now.state.leader.is_some_and(|leader| leader != winner.leader);
@@ -57,11 +56,6 @@ impl<'a> Episode<'a> {
         let exposed = story.deeds_within(joined.map_or(since, |[_, now]| now.us.max(since))..=winner.us);
         let mut damage: Vec<_> = exposed.filter(|deed| deed.damages(winner.leader)).collect();
         damage.sort_by_key(|deed| (matches!(deed.action, Action::PowerLoss(_)), deed.us));
-        let topples = |deed: &Deed| {
-            deed.halts(before.leader)
-                || deed.elects(Elect::Preferred)
-                || deed.disturbs(Peer::Node(before.leader), Peer::Node(Node::CONTROLLER))
-        };
         Episode {
             story,
             winner,
@@ -70,14 +64,14 @@ impl<'a> Episode<'a> {
             damage,
             truncated_to: own_cuts.map(|cut| cut.2).min().filter(|&to| cuts_blindly && is_beyond(to)),
             was_trusted: last_state.isr.iter().chain(&last_state.elr).any(|&node| node == winner.leader),
-            downfall: story.deeds_within(writer.us..=story.end_of(before)).find(topples),
+            downfall: story.downfall(&story.reigns[previous]),
             writes,
         }
     }
 
     pub fn cause(&self) -> &'static str {
         match self.damage.first().map(|deed| deed.action) {
-            _ if self.unclean.is_some() && !self.was_trusted => "unclean-election",
+            _ if self.was_a_gamble() => "unclean-election",
             Some(Action::PowerLoss(_)) => "power-loss",
             Some(Action::Wipe(_)) => "wiped-disk",
             Some(_) => "corrupt-log",
@@ -87,16 +81,22 @@ impl<'a> Episode<'a> {
         }
     }
 
+    /// The controller knew that the winner might lack committed records.
+    fn was_a_gamble(&self) -> bool {
+        self.unclean.is_some() && !self.was_trusted
+    }
+
     /// The step that set it off.
     pub fn step(&self) -> Option<u32> {
-        let deed = self.damage.first().copied().or(self.downfall).or_else(|| self.story.last_fault(self.winner.us));
+        let damage = self.damage.first().copied().filter(|_| !self.was_a_gamble());
+        let deed = damage.or(self.downfall).or_else(|| self.story.last_fault(self.winner.us));
         deed.and_then(|deed| deed.step)
     }
 
     /// Acked by a broker that was alive and had been deposed.
-    pub fn is_late(&self, write: &Write) -> bool {
-        let (reign, now) = (&self.story.reigns[write.reign], &self.story.scenes[self.story.scene_at(write.ack.us)]);
-        write.ack.us > self.story.end_of(reign) && now.is_running(reign.leader)
+    fn is_late(&self, write: &Write) -> bool {
+        let now = &self.story.scenes[self.story.scene_at(write.ack.us)];
+        self.story.is_after_its_reign(write) && now.is_running(self.story.reigns[write.reign].leader)
     }
 
     /// The members of the ISR that were able to copy this write.
@@ -143,7 +143,8 @@ impl<'a> Episode<'a> {
         let log = match (self.truncated_to, log_end) {
             (Some(to), _) if self.damage.is_empty() => format!(", which had cut its log to {to},"),
             (_, Some(end)) if *end <= lowest => format!(", whose log ended at {end},"),
-            _ => ", which did not hold them,".into(),
+            _ if self.story.was_awake(self.winner) => ", which did not hold them,".into(),
+            _ => String::new(),
         };
         let how = match election {
             Some(Election::Clean) => " from the ISR",

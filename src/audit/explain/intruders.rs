@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 
 use super::{Case, Draft, phrases, story::Deed};
 use crate::{
-    audit::log::{Run, producer},
+    audit::{
+        ledger::Ack,
+        log::{Run, producer},
+    },
     expect::Anomaly,
     history::Reader,
     node::Node,
@@ -17,26 +20,23 @@ impl<'a> Case<'a> {
         let mut groups = BTreeMap::<_, (Option<Deed>, Vec<_>)>::new();
         for &run in runs {
             // A record that was never acked was appended at about the time of the next that was.
-            let ack = self.acks.at_or_after(run.id);
-            let fault = ack.and_then(|ack| self.interruption(ack.us));
-            groups.entry(fault.map(|deed| deed.step)).or_insert((fault, Vec::new())).1.push((run, ack));
+            let fault = self.acks.at_or_after(run.id).and_then(|ack| self.interruption(ack.us));
+            groups.entry(fault.map(|deed| deed.step)).or_insert((fault, Vec::new())).1.push(run);
         }
         let drafts = groups.into_values().map(|(fault, runs)| {
-            let mut draft = Draft::new(kind, runs.iter().map(|&(run, _)| (run, true)));
-            let acks = || runs.iter().filter_map(|&(run, ack)| ack.filter(|ack| ack.run.ids().contains(&run.id)));
-            draft.acked_us = acks().map(|ack| ack.us).min().zip(acks().map(|ack| ack.us).max());
+            let mut draft = Draft::new(kind, runs.iter().map(|&run| (run, true)));
+            let parts = runs.iter().flat_map(|run| self.acks.split(run.ids()));
+            let acks: Vec<_> = parts.filter_map(|(ids, ack)| Some(Ack { run: ack?.run.part(ids), ..*ack? })).collect();
+            draft.acked_us = acks.iter().map(|ack| ack.us).min().zip(acks.iter().map(|ack| ack.us).max());
             if kind == Anomaly::Reordered {
                 draft.sentences.push("They follow records that the same producer sent later.".into());
             }
-            if let Some(ack) = acks().next_back()
-                && let Some(scene) = self.story.scenes.get(self.story.scene_at(ack.us))
-                && let Some(broker) = ack.broker.or(scene.state.leader)
-            {
-                let (epoch, isr) = (ack.epoch.unwrap_or(scene.state.epoch), phrases::isr(&scene.state.isr));
-                let after = fault.map(|deed| format!(", after {}", phrases::deed(&deed))).unwrap_or_default();
-                draft.sentences.push(format!("{broker} acked them in epoch {epoch}, while the ISR was {isr}{after}."));
-                draft.broker = Some(broker);
-            }
+            let writes: Vec<_> = acks.into_iter().filter_map(|ack| self.story.locate(ack)).collect();
+            draft.broker = writes.last().map(|write| self.story.reigns[write.reign].leader);
+            let acked = writes.iter().map(|write| write.ack.run.count).sum();
+            let which = if acked == draft.count { "them".into() } else { phrases::share(acked, draft.count) };
+            draft.sentences.extend(self.acked_by(&writes, &which));
+            draft.sentences.extend(fault.map(|deed| format!("Earlier, {}.", phrases::deed(&deed))));
             draft.step = fault.and_then(|deed| deed.step);
             if self.header.external_producer && kind == Anomaly::Duplicated {
                 draft.sentences.push("A retry without idempotence does this, as does sending a value twice.".into());

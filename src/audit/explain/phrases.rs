@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::story::Deed;
 use crate::{
     action::{Action, Elect, Flow},
-    audit::words::list,
+    audit::words::{list, number},
     node::{Node, Peer},
 };
 
@@ -14,14 +14,14 @@ const MAX_RANGES: usize = 3;
 /// `step 5 killed b1`
 pub fn deed(deed: &Deed) -> String {
     let what = match deed.action {
-        Action::Kill(nodes) => format!("killed {}", list(nodes)),
-        Action::Stop(nodes) => format!("stopped {}", list(nodes)),
-        Action::Start(nodes) => format!("started {}", list(nodes)),
-        Action::Pause(nodes) => format!("froze {}", list(nodes)),
-        Action::Resume(nodes) => format!("resumed {}", list(nodes)),
-        Action::PowerLoss(nodes) => format!("cut the power to {}", list(nodes)),
-        Action::Wipe(nodes) => format!("wiped {}", list(nodes)),
-        Action::Corrupt(nodes) => format!("corrupted the log of {}", list(nodes)),
+        Action::Kill(nodes) => format!("killed {}", names(nodes)),
+        Action::Stop(nodes) => format!("stopped {}", names(nodes)),
+        Action::Start(nodes) => format!("started {}", names(nodes)),
+        Action::Pause(nodes) => format!("froze {}", names(nodes)),
+        Action::Resume(nodes) => format!("resumed {}", names(nodes)),
+        Action::PowerLoss(nodes) => format!("cut the power to {}", names(nodes)),
+        Action::Wipe(nodes) => format!("wiped {}", names(nodes)),
+        Action::Corrupt(nodes) => format!("corrupted the log of {}", names(nodes)),
         Action::Cut(flows) => format!("cut {}", links(flows)),
         Action::Delay { flows, by_us } => format!("slowed {} by {:?}", links(flows), Duration::from_micros(*by_us)),
         Action::Reset(flows) => format!("reset {}", links(flows)),
@@ -49,6 +49,10 @@ fn links(flows: &[Flow]) -> String {
     }
     let (from, to) = if flows.contains(&(sink, source)) && to.len() < from.len() { (to, from) } else { (from, to) };
     format!("the {noun} from {} to {}", peers(&from), peers(&to))
+}
+
+fn names(nodes: &[Node]) -> String {
+    peers(&nodes.iter().copied().map(Peer::Node).collect())
 }
 
 fn peers(peers: &BTreeSet<Peer>) -> String {
@@ -81,7 +85,40 @@ pub fn numbered(noun: &str, ranges: &[(u64, u64)]) -> String {
     }
 }
 
+/// `3 of them`, `all of them`
+pub fn share(part: u64, total: u64) -> String {
+    format!("{} of them", if part == total { "all".into() } else { number(part) })
+}
+
 pub fn capital(words: &str) -> String {
     let mut letters = words.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_ranges_are_listed_and_more_are_summed_up() {
+        let ranges = [(1, 1), (3, 4), (6, 6), (8, 9)];
+        assert_eq!(
+            [1, 3, 4].map(|count| numbered("offset", &ranges[..count])),
+            ["offset 1", "offsets 1, 3-4 and 6", "offsets between 1 and 9"]
+        );
+    }
+
+    #[test]
+    fn links_keep_their_direction_unless_they_have_both() {
+        let told = |flows: &[(u8, u8)]| {
+            let peer = |id| Peer::Node(Node::new(id));
+            links(&flows.iter().map(|&(from, to)| (peer(from), peer(to))).collect::<Vec<_>>())
+        };
+        assert_eq!(told(&[(2, 1)]), "the link from b2 to b1");
+        assert_eq!(told(&[(1, 2), (2, 1)]), "the link from b1 to b2");
+        assert_eq!(told(&[(1, 3), (2, 3)]), "the links from b1 and b2 to b3");
+        assert_eq!(told(&[(1, 2), (1, 3)]), "the links from b1 to b2 and b3");
+        assert_eq!(told(&[(1, 3), (2, 3), (3, 1), (3, 2)]), "the links from b3 to b1 and b2");
+        assert_eq!(told(&[(1, 2), (1, 3), (2, 1), (2, 3), (3, 1), (3, 2)]), "links among b1, b2 and b3");
+    }
 }

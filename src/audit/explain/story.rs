@@ -12,8 +12,8 @@ use crate::{
     node::{Node, Peer},
 };
 
-/// A client can hear from a new leader this long before the history hears of its election.
-const NEWS_DELAY_US: u64 = 250_000;
+/// News of an election can take this long to reach its winner, or the history.
+pub const NEWS_DELAY_US: u64 = 250_000;
 
 pub struct Story<'a> {
     /// In order of time, like all that follows.
@@ -152,15 +152,45 @@ impl<'a> Story<'a> {
         self.scenes.partition_point(|scene| scene.us <= us).saturating_sub(1)
     }
 
+    /// The scene after the last never starts.
+    pub fn start_of(&self, scene: usize) -> u64 {
+        self.scenes.get(scene).map_or(u64::MAX, |scene| scene.us)
+    }
+
     /// When the controller took the lead away, if it did.
     pub fn end_of(&self, reign: &Reign) -> u64 {
-        self.scenes.get(reign.scenes.end).map_or(u64::MAX, |scene| scene.us)
+        self.start_of(reign.scenes.end)
+    }
+
+    /// Kafka can raise the epoch within a reign.
+    pub fn epoch_of(&self, write: &Write) -> u32 {
+        write.ack.epoch.unwrap_or(self.scenes[write.scene].state.epoch)
+    }
+
+    pub fn is_after_its_reign(&self, write: &Write) -> bool {
+        write.ack.us > self.end_of(&self.reigns[write.reign])
+    }
+
+    /// The step that cost this reign's leader the lead. It can come before the election.
+    pub fn downfall(&self, reign: &Reign) -> Option<Deed<'a>> {
+        let (leader, after) = (reign.leader, self.scenes.get(reign.scenes.end)?);
+        let in_touch = self.scenes[..=reign.scenes.start].iter().rfind(|scene| scene.hears_news(leader));
+        let since = in_touch.map_or(0, |scene| scene.us);
+        let latest = |wanted: &dyn Fn(&Deed) -> bool| self.deeds_within(since..=after.us).find(|deed| wanted(deed));
+        // A leader that is fenced leaves the ISR. One that only hands over stays.
+        if after.state.leader.is_some() && after.state.isr.contains(&leader) {
+            return latest(&|deed| deed.elects(Elect::Preferred));
+        }
+        let disturbs = |deed: &Deed| deed.disturbs(Peer::Node(leader), Peer::Node(Node::CONTROLLER));
+        latest(&|deed| deed.halts(leader) || matches!(deed.action, Action::Cut(_)) && disturbs(deed))
+            .or_else(|| latest(&|deed| deed.halts(Node::CONTROLLER) || disturbs(deed)))
     }
 
     /// A broker that is dead, frozen or cut off can be elected, and deposed, without ever knowing it.
     pub fn was_awake(&self, reign: &Reign) -> bool {
-        let scenes = &self.scenes[reign.scenes.clone()];
-        reign.log_end.or(reign.lowest_acked).is_some() || scenes.iter().any(|scene| scene.hears_news(reign.leader))
+        let in_touch = reign.scenes.clone().filter(|&scene| self.scenes[scene].hears_news(reign.leader));
+        let time_in_touch: u64 = in_touch.map(|scene| self.start_of(scene + 1) - self.start_of(scene)).sum();
+        reign.log_end.or(reign.lowest_acked).is_some() || time_in_touch >= NEWS_DELAY_US
     }
 
     /// The latest first.
@@ -181,6 +211,10 @@ impl Scene<'_> {
     /// It would learn of an election.
     pub fn hears_news(&self, broker: Node) -> bool {
         self.view.node(broker).is_serving() && self.view.reaches_controller(broker)
+    }
+
+    pub fn holds_writes_to(&self, broker: Node) -> bool {
+        self.view.links.holds((Peer::Clients, Peer::Node(broker)))
     }
 
     pub fn can_copy(&self, follower: Node, leader: Node) -> bool {

@@ -3,7 +3,7 @@
 use super::{Script, b, records, sentinel};
 use crate::{
     audit::{Audit, Counts, Latency},
-    history::{Event, ProblemKind, Reader, Span},
+    history::{Event, Problem, ProblemKind, Reader, Span},
 };
 
 fn problems(audit: &Audit) -> Vec<(ProblemKind, &str)> {
@@ -88,6 +88,13 @@ fn a_history_without_an_end_or_an_ack_is_sick() {
 }
 
 #[test]
+fn a_problem_of_the_run_is_one_of_its_audit() {
+    let mut run = Script::new(&[]);
+    run.write(records(0..5), 0).add(Event::Problem(Problem { kind: ProblemKind::Outage, message: "no acks".into() }));
+    assert_eq!(problems(&run.end(&[records(0..5)]).audit()), [(ProblemKind::Outage, "no acks")]);
+}
+
+#[test]
 fn an_outcome_that_no_send_awaits_is_our_bug() {
     let mut run = Script::new(&[]);
     run.write(records(0..5), 0).add(Event::Sent(records(7..9))).ack(records(3..7), Some(3)).end(&[records(0..7)]);
@@ -125,7 +132,9 @@ fn garbled_records_differ_by_their_bytes_and_by_their_offset() {
     for (consumer, offset, digest) in [(0, 0, u64::MAX), (1, 0, u64::MAX), (1, 1, u64::MAX), (1, 0, 1), (1, 1, 0)] {
         run.add(Event::Garbled { reader: Reader::Consumer(consumer), partition: 0, offset, digest });
     }
-    assert_eq!(run.audit().counts.phantom, Some(4));
+    let audit = run.audit();
+    assert_eq!(audit.counts.phantom, Some(4));
+    assert!(audit.findings.iter().all(|finding| finding.cause == "changed-bytes"));
 }
 
 #[test]
@@ -134,9 +143,10 @@ fn a_lost_ack_does_not_end_an_outage_and_an_idle_partition_has_none() {
     run.header.partitions = 2;
     run.at(100).write(records(0..10), 0).at(300).write(records(10..20), 10).at(600).write(records(20..40), 10);
     run.add(Event::FinalReadEnded { partition: 1, leader: b(1), replicas: vec![b(1)], end: 0 });
-    let audit = run.at(9000).end(&[records(0..10), records(20..40)]).audit();
+    run.at(700).write(records(40..50), 30);
+    let audit = run.at(9000).end(&[records(0..10), records(20..50)]).audit();
     assert_eq!(audit.unavailable_ms, Some(500.0));
-    assert_eq!(audit.acked_per_s, Some(40.0 * 1e6 / 501e3));
+    assert_eq!(audit.acked_per_s, Some(50.0 * 1e6 / 601e3));
 }
 
 #[test]

@@ -1,11 +1,6 @@
 //! Logs of Kafka's verifiable producer and consumer.
 
-use std::{
-    collections::BTreeSet,
-    fs,
-    ops::Range,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, fs, ops::Range, path::PathBuf};
 
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
@@ -20,7 +15,7 @@ const START: &str = "{\"timestamp\":1,\"name\":\"startup_complete\"}\n";
 const STOP: &str = "{\"timestamp\":1,\"name\":\"shutdown_complete\"}\n";
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/verifiable-logs").join(name)
+    super::fixture("verifiable-logs").join(name)
 }
 
 fn line(name: &str, topic: &str, partition: u32, offset: i64, value: impl ToString) -> String {
@@ -133,6 +128,10 @@ fn acks_without_offsets_are_lost_where_the_read_is_known_to_have_passed_them() {
     assert_eq!(outcome(&[sent()], Some(&read(2..8, 0))), (Verdict::Fail, 4));
     assert_eq!(outcome(&[sent(), read(2..4, 5) + &read(5..8, 7)], None), (Verdict::Fail, 1));
     assert_eq!(outcome(&[sent(), read(2..8, 0)], None), (Verdict::Fail, 2));
+    let logs = [sent(), acked(10..20, -1), read(0..10, 5) + &read(12..20, 15)];
+    assert_eq!(outcome(&logs, None), (Verdict::Inconclusive, 0), "one producer's records say nothing of another's");
+    let logs = [sent(), acked(10..20, -1), read(0..10, 0) + &read(10..12, 10) + &read(14..20, 12)];
+    assert_eq!(outcome(&logs, None), (Verdict::Fail, 2));
     assert_eq!(import(&[sent()], Some(&read(0..10, 0))).unwrap().counts.misplaced, None);
 }
 

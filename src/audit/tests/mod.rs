@@ -6,8 +6,11 @@ mod files;
 mod imports;
 mod model;
 mod random;
+mod runs;
 mod timelines;
 mod verdicts;
+
+use std::path::{Path, PathBuf};
 
 use strum::IntoEnumIterator;
 
@@ -18,6 +21,10 @@ use crate::{
     history::{Effective, Election, Entry, Event, FORMAT, Header, PartitionState, Reader, Span},
     node::Node,
 };
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
 
 fn b(id: u8) -> Node {
     Node::new(id)

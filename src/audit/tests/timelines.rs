@@ -4,7 +4,7 @@ use super::{Script, b, nodes, records};
 use crate::{
     action::Action,
     audit::timeline::{Sample, State},
-    history::{Election, Event},
+    history::{Election, Event, Reader},
 };
 
 fn sample(log_end: u64) -> Event {
@@ -46,4 +46,41 @@ fn a_long_run_stays_small_and_keeps_its_extremes() {
     assert_eq!((line.steps.len(), lane.segments.len(), lane.samples.len()), (200, 200, 80));
     assert!([0, 3009].iter().all(|&end| lane.samples.iter().any(|sample| sample.1 == end)));
     assert_eq!(lane.segments.last().unwrap().state, State::Leader);
+}
+
+fn wait(number: u32) -> Event {
+    Event::Step { number, text: "wait".into() }
+}
+
+#[test]
+fn waits_give_way_only_when_the_steps_are_too_many() {
+    let shown = |waits: u32| {
+        let mut run = Script::new(&[]);
+        run.step(Action::Heal);
+        (0..waits).for_each(|number| _ = run.add(wait(number)));
+        let steps = run.end(&[]).add(Event::Action(Action::Heal)).audit().timeline.steps;
+        (steps.len(), steps.iter().filter(|step| step.acts).count())
+    };
+    assert_eq!([shown(199), shown(200)], [(200, 1), (1, 1)]);
+}
+
+#[test]
+fn each_fortieth_of_the_run_keeps_its_lowest_and_highest_sample() {
+    let mut run = Script::new(&[]);
+    run.at(1000).add(wait(1));
+    (1000..=1160).for_each(|ms| _ = run.at(ms).add(sample(ms)));
+    let kept: Vec<_> = run.audit().timeline.lanes[0].samples.iter().map(|sample| sample.1).collect();
+    assert_eq!(
+        (kept.len(), &kept[..4], &kept[76..]),
+        (80, &[1000, 1003, 1004, 1007][..], &[1152, 1155, 1156, 1160][..])
+    );
+}
+
+#[test]
+fn the_partition_shown_is_that_of_the_first_finding() {
+    let mut run = Script::new(&[]);
+    run.header.partitions = 2;
+    assert_eq!(run.audit().timeline.partition, 0);
+    run.add(Event::Garbled { reader: Reader::Consumer(0), partition: 1, offset: 0, digest: 0 });
+    assert_eq!(run.audit().timeline.partition, 1);
 }
