@@ -17,6 +17,8 @@ const NEVER: Duration = Duration::from_secs(3600);
 pub struct Limits {
     pub session: Duration,
     pub required: Duration,
+    /// How much longer a wait for a certain leader may take, since the controller may hand back the lead.
+    pub rebalance: Duration,
     /// For every pending send to get its outcome.
     pub settle: Duration,
     /// The longest pause between two looks at something that sends no event.
@@ -43,10 +45,11 @@ impl Limits {
             Key::FetchMaxWaitMs,
         ];
         let single = [Key::MetadataMaxAgeMs, Key::UncleanLeaderElectionIntervalMs];
-        let slowest = repeated.map(|key| 4 * time(key)).into_iter().chain(single.map(time)).fold(rebalance, Ord::max);
+        let slowest =
+            repeated.map(|key| 4 * time(key)).into_iter().chain(single.map(time)).fold(Duration::ZERO, Ord::max);
         let required = (20 * session).max(slowest + 5 * session);
         let poll = (time(Key::ReplicaFetchWaitMaxMs) / 8).max(Duration::from_millis(1));
-        Limits { session, required, settle: required + time(Key::DeliveryTimeoutMs), poll }
+        Limits { session, required, rebalance, settle: required + time(Key::DeliveryTimeoutMs), poll }
     }
 
     pub fn optional(&self) -> Duration {

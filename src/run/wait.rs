@@ -59,7 +59,9 @@ fn own_limit(stage: &Stage<'_>, wait: &Wait) -> Option<Duration> {
 }
 
 async fn cluster(stage: &Stage<'_>, wait: &Wait, holds: impl FnMut(&View) -> bool) -> Outcome {
-    let limit = own_limit(stage, wait).unwrap_or_else(|| stage.patience());
+    let awaits_move = matches!(wait.condition, Condition::LeaderIs(_) | Condition::LeaderChanged);
+    let rebalance = if awaits_move { stage.limits.rebalance } else { Duration::ZERO };
+    let limit = own_limit(stage, wait).unwrap_or_else(|| stage.patience() + rebalance);
     timeout(limit, stage.journal.until_cluster(holds)).await.map_err(|_| {
         stuck(format!(
             "it did not hold within {limit:?}: {}",
