@@ -54,7 +54,7 @@ printf 'pub mod audit;\nuse base::{action, expect, history, node};\n' >"$next/sr
 cat >"$next/.cargo/config.toml" <<'TOML'
 [target.'cfg(all())']
 runner = ["sh", "-c", """
-for tests in counts verdicts timelines explanations runs imports model; do
+for tests in counts verdicts timelines blame advice explanations runs imports model; do
     "$0" "tests::$tests::" || exit
     passed="$passed --skip tests::$tests::"
 done

@@ -207,7 +207,7 @@ impl Adviser<'_> {
         let fate = |node: Node| {
             let joined = before[..last].iter().rposition(|scene| !scene.state.isr.contains(&node));
             let back = (election.scenes.start..story.scenes.len()).find(|&scene| is_back(node, scene));
-            let since = joined.map_or(0, |scene| story.start_of(scene + 1));
+            let since = joined.map_or(0, |scene| story.start_of(scene));
             story.deeds_within(since..=back.map_or(u64::MAX, |scene| story.start_of(scene)))
         };
         let survives = |deed: Deed| flush && matches!(deed.action, Action::PowerLoss(_));

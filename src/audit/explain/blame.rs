@@ -2,9 +2,10 @@
 
 use super::{
     Case,
-    story::{Reign, Scene, Write},
+    story::{Deed, Reign, Scene, Write},
 };
 use crate::{
+    action::Action,
     audit::{ledger::Ack, log::rest_of_producer, ranges::Ranges},
     history::Election,
 };
@@ -36,7 +37,11 @@ impl Case<'_> {
     /// Under `acks: 0`, what became of the producer's next records shows what became of these.
     fn dropper_without_offset(&self, write: &Write) -> Option<usize> {
         let writer = &self.story.reigns[write.reign];
-        if self.story.scenes[write.scene..writer.scenes.end].iter().all(|scene| scene.holds_writes_to(writer.leader)) {
+        let was_held =
+            self.story.scenes[write.scene..writer.scenes.end].iter().all(|scene| scene.holds_writes_to(writer.leader));
+        // A broker that has restarted leads nothing, and turns writes away.
+        let restarts = |deed: Deed| matches!(deed.action, Action::Start(nodes) if nodes.contains(&writer.leader));
+        if was_held || self.story.deeds_within(writer.us..=write.ack.us).any(restarts) {
             return None;
         }
         let next_among = |records: &Ranges| {

@@ -185,3 +185,28 @@ fn coarsen(ranges: impl Iterator<Item = Range<u128>>) -> impl Iterator<Item = Ra
     });
     ranges.into_iter()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_without_an_offset_add_up_over_folded_drafts() {
+        let draft = |id| {
+            let (placed, unplaced) = (Run { id, offset: 0, count: 2 }, Run { id: id + 2, offset: 0, count: 3 });
+            Draft::new(Anomaly::Lost, [(placed, true), (unplaced, false)])
+        };
+        let told = Draft::fold(vec![draft(0), draft(10)]).unwrap().finish(0, None).explanation;
+        assert!(
+            told.starts_with("10 acked writes lost: partition 0, offsets 0-1, and 6 with no known offset."),
+            "{told}"
+        );
+    }
+
+    #[test]
+    fn only_the_narrowest_gap_closes_to_make_room_for_one_more_range() {
+        let ranges = (0..16).map(|index| index * 100..index * 100 + 10).chain(std::iter::once(1515..1520));
+        let joined: Vec<_> = coarsen(ranges).collect();
+        assert_eq!((joined.len(), joined.last()), (16, Some(&(1500..1520))));
+    }
+}

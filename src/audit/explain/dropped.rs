@@ -196,8 +196,7 @@ impl Case<'_> {
         groups: &BTreeMap<(Anomaly, Option<usize>), Group>,
         episodes: &BTreeMap<usize, Episode>,
     ) -> Vec<Draft> {
-        let reread =
-            groups.iter().filter(|((kind, _), _)| *kind == Anomaly::Vanished && !self.found.skipped.is_empty());
+        let reread = groups.iter().filter(|((kind, _), _)| *kind == Anomaly::Vanished);
         let reread: Vec<(usize, Ranges)> = reread
             .filter_map(|((_, reign), group)| {
                 Some(((*reign)?, group.acks.iter().map(|ack| ack.run.offsets()).collect()))

@@ -117,6 +117,7 @@ mod tests {
         assert_eq!(told(&[(2, 1)]), "the link from b2 to b1");
         assert_eq!(told(&[(1, 2), (2, 1)]), "the link from b1 to b2");
         assert_eq!(told(&[(1, 3), (2, 3)]), "the links from b1 and b2 to b3");
+        assert_eq!(told(&[(1, 3), (1, 4), (2, 3), (2, 4)]), "the links from b1 and b2 to b3 and b4");
         assert_eq!(told(&[(1, 2), (1, 3)]), "the links from b1 to b2 and b3");
         assert_eq!(told(&[(1, 3), (2, 3), (3, 1), (3, 2)]), "the links from b3 to b1 and b2");
         assert_eq!(told(&[(1, 2), (1, 3), (2, 1), (2, 3), (3, 1), (3, 2)]), "links among b1, b2 and b3");

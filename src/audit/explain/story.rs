@@ -71,7 +71,11 @@ impl<'a> Story<'a> {
         let mut story = Story { scenes: Vec::new(), reigns: Vec::new(), deeds: Vec::new(), truncations: Vec::new() };
         let (mut view, mut state, mut step, mut text) = (View::default(), None, None, "");
         let mut took_lead = BTreeMap::new();
-        for &Entry { us, ref event } in entries {
+        let mut earliest = 0;
+        for Entry { us, event } in entries {
+            // A step can follow an election within the microsecond, and must not pass for its cause.
+            let us = *us.max(&earliest);
+            earliest = us.saturating_add(1);
             match event {
                 Event::Step { number, text: written } => (step, text) = (Some(*number), written),
                 Event::Ending => (step, text) = (None, ""),

@@ -3,15 +3,12 @@
 
 use insta::assert_snapshot;
 
-use super::{Script, b, nodes, records};
+use super::{Script, UNCLEAN, b, nodes, records};
 use crate::{
     action::{Action, Elect},
-    expect::Anomaly,
-    history::{Election, Event, Reader, Span},
-    node::{Node, Peer},
+    history::{Election, Event, PartitionState, Reader, Span},
+    node::Peer,
 };
-
-const UNCLEAN: &str = "unclean.leader.election.enable";
 
 fn told(run: &Script) -> String {
     let findings = run.audit().findings.into_iter();
@@ -89,28 +86,6 @@ fn a_leader_that_was_shutting_down_is_known_by_its_acks() {
 }
 
 #[test]
-fn only_another_replica_outlasts_the_wipe_of_the_only_one() {
-    let advice_after = |other_fault: Action, text: &str| {
-        let mut run = Script::new(&[("replication.factor", "1")]);
-        run.replicas = nodes(&[1]);
-        run.isr(&[1], &[])
-            .add(Event::Step { number: 1, text: text.into() })
-            .add(Event::Action(other_fault))
-            .write(records(0..10), 0)
-            .step(Action::Wipe(nodes(&[1])))
-            .leaderless(&[], &[1]);
-        let finding = run.elect(&[1], Election::LastKnown, Some(0)).end(&[]).audit().findings.remove(0);
-        serde_json::to_string(&finding.advice).unwrap()
-    };
-    let advice = |other_fault| advice_after(other_fault, "a step");
-    assert_eq!(advice_after(Action::Pause(nodes(&[1])), "pause: isr"), "null");
-    assert_eq!(advice(Action::Heal), r#"{"replication.factor":"2"}"#);
-    assert_eq!(advice(Action::Kill(nodes(&[2]))), r#"{"replication.factor":"3"}"#);
-    assert_eq!(advice(Action::Pause(nodes(&[2, 3]))), r#"{"replication.factor":"2","min.insync.replicas":"2"}"#);
-    assert_eq!(advice(Action::Kill(nodes(&[2, 3]))), "null");
-}
-
-#[test]
 fn retries_duplicate_and_reorder() {
     let mut run = Script::new(&[("acks", "1"), ("enable.idempotence", "false")]);
     run.step(Action::Reset(vec![(Peer::Clients, Peer::Node(b(1)))])).write(records(5..8), 3).write(records(0..5), 6);
@@ -157,86 +132,84 @@ fn a_storm_of_like_losses_is_one_finding_of_bounded_size() {
     assert_snapshot!(finding.explanation);
 }
 
-fn sample(broker: u8, log_end: u64) -> Event {
-    Event::Replica { broker: b(broker), partition: 0, log_end, high_watermark: 0 }
-}
-
-/// The cause, step and count of each loss.
-fn losses(run: &Script) -> Vec<(String, Option<u32>, u64)> {
-    let lost = run.audit().findings.into_iter().filter(|finding| finding.kind == Anomaly::Lost);
-    lost.map(|finding| (finding.cause, finding.step, finding.count)).collect()
-}
-
-fn loss(cause: &str, step: u32, count: u64) -> (String, Option<u32>, u64) {
-    (cause.into(), Some(step), count)
-}
-
 #[test]
-fn a_sample_from_its_reign_stands_in_for_a_winner_that_says_nothing() {
-    let sampled_at = |ms| {
+fn the_step_that_kept_the_winner_behind_is_the_one_on_its_link() {
+    let link = |to| vec![(Peer::Node(b(1)), Peer::Node(b(to)))];
+    let behind = |fault: fn(_) -> Action| {
         let mut run = Script::new(&[("acks", "1")]);
-        run.write(records(0..10), 0).step(Action::Kill(nodes(&[1]))).add(sample(2, 1));
-        run.at(100).elect(&[2], Election::Clean, None);
-        if ms < 1000 {
-            run.at(ms).add(sample(2, 7));
-        }
-        run.at(900).step(Action::Wipe(nodes(&[2]))).at(1000).leaderless(&[], &[2]).at(ms.max(1000)).add(sample(2, 0));
-        losses(run.elect(&[2], Election::LastKnown, Some(0)).end(&[]))
+        run.step(fault(link(2))).step(fault(link(3))).write(records(0..10), 0).step(Action::Kill(nodes(&[1])));
+        told(run.elect(&[2], Election::Clean, Some(0)).end(&[]))
     };
-    let both = [loss("unreplicated-tail", 1, 3), loss("wiped-disk", 2, 7)];
-    assert_eq!(sampled_at(100), both);
-    assert_eq!(sampled_at(500), both);
-    assert_eq!(sampled_at(1000), [loss("wiped-disk", 2, 10)]);
+    assert_snapshot!([behind(Action::Cut), behind(|flows| Action::Delay { flows, by_us: 5000 })].join("\n"));
 }
 
 #[test]
-fn a_sample_shows_that_writes_without_offsets_outlasted_an_election() {
-    let with_first_winner_at = |log_end| {
-        let mut run = Script::new(&[("acks", "0")]);
-        run.add(sample(1, 0)).add(Event::Sent(records(0..10))).ack(records(0..10), None).at(50).add(sample(1, 10));
-        run.step(Action::Kill(nodes(&[1]))).elect(&[2, 3], Election::Clean, Some(log_end));
-        run.step(Action::Wipe(nodes(&[2, 3]))).elect(&[3], Election::Clean, Some(0));
-        losses(run.end(&[]))
-    };
-    assert_eq!(with_first_winner_at(10), [loss("wiped-disk", 2, 10)]);
-    assert_eq!(with_first_winner_at(0), [loss("unreplicated-tail", 1, 10)]);
+fn nothing_is_said_of_the_log_of_a_winner_that_came_and_went_unseen() {
+    let mut run = Script::new(&[("acks", "1")]);
+    run.write(records(0..10), 0).add(Event::Sent(records(10..20))).add(Event::Ending);
+    run.add(Event::Action(Action::Stop(nodes(&[1, 2])))).elect(&[2, 3], Election::Clean, None);
+    assert_snapshot!(told(run.elect(&[3], Election::Clean, Some(10)).end(&[records(10..20)])));
 }
 
 #[test]
-fn a_leader_falls_by_what_could_have_deposed_it() {
-    let link = || vec![(Peer::Node(b(1)), Peer::Node(Node::CONTROLLER))];
-    let (kill, preferred) = (Action::Kill(nodes(&[1])), Action::Elect(Elect::Preferred));
-    let (cut, reset, pause) = (Action::Cut(link()), Action::Reset(link()), Action::Pause(vec![Node::CONTROLLER]));
-    let aside = Action::Cut(vec![(Peer::Node(b(3)), Peer::Clients)]);
-    for (steps, isr, blamed) in [
-        ([&kill, &preferred], &[2, 3][..], 1),
-        ([&preferred, &cut], &[2, 1], 1),
-        ([&cut, &reset], &[2, 3], 1),
-        ([&reset, &aside], &[2, 3], 1),
-        ([&pause, &aside], &[2, 3], 1),
-        ([&kill, &pause], &[2, 3], 1),
-        ([&cut, &kill], &[2, 3], 2),
-    ] {
-        let mut run = Script::new(&[("acks", "1")]);
-        run.write(records(0..10), 0).step(steps[0].clone()).step(steps[1].clone());
-        run.elect(isr, Election::Clean, Some(7)).end(&[records(0..7)]);
-        assert_eq!(losses(&run), [loss("unreplicated-tail", blamed, 3)], "{steps:?}");
-    }
+fn a_consumer_skips_what_replaced_the_records_that_it_read() {
+    let mut run = Script::new(&[("acks", "1")]);
+    run.add(Event::Sent(records(0..5))).read(records(0..5), 0).step(Action::Kill(nodes(&[1])));
+    run.at(1000).elect(&[2], Election::Clean, Some(0)).write(records(5..15), 0).read(records(10..15), 5);
+    assert_snapshot!(told(run.end(&[records(5..15)])));
 }
 
 #[test]
-fn the_controller_waits_for_a_holder_only_if_no_later_step_makes_it_gamble() {
-    let advice = |later: Action| {
-        let mut run = Script::new(&[(UNCLEAN, "true"), ("replication.factor", "2"), ("min.insync.replicas", "2")]);
-        run.replicas = nodes(&[1, 2]);
-        run.isr(&[1, 2], &[]).write(records(0..10), 0).step(Action::Stop(nodes(&[1])));
-        run.step(Action::Wipe(nodes(&[2, 3]))).leaderless(&[], &[1]).step(Action::Start(nodes(&[2])));
-        run.at(100).elect(&[2], Election::Unclean, None).add(Event::Action(later));
-        run.at(500).add(Event::TookLead { broker: b(2), partition: 0, epoch: 2, log_end: 0 });
-        run.end(&[]).audit().findings.remove(0).advice.map(|advice| advice.into_keys().collect::<Vec<_>>())
+fn a_second_copy_is_laid_to_a_retry_only_after_a_fault_and_without_idempotence() {
+    let twice = |idempotence, step| {
+        let mut run = Script::new(&[("enable.idempotence", idempotence)]);
+        told(run.step(step).write(records(0..5), 0).end(&[records(0..5), records(3..5)]))
     };
-    let set = |value: &str| Action::Set([(UNCLEAN.into(), value.into())].into());
-    assert_eq!(advice(set("false")), Some(vec![UNCLEAN.into()]));
-    assert_eq!(advice(set("true")), None);
-    assert_eq!(advice(Action::Elect(Elect::Unclean)), None);
+    assert_snapshot!([twice("true", Action::Kill(nodes(&[3]))), twice("false", Action::Heal)].join("\n"));
+}
+
+#[test]
+fn changed_bytes_point_to_the_damage_of_their_broker() {
+    let mut run = Script::new(&[]);
+    run.step(Action::Corrupt(nodes(&[1]))).add(Event::FinalReadBegan { partition: 0 });
+    run.add(Event::Garbled { reader: Reader::Replica(b(1)), partition: 0, offset: 0, digest: 1 });
+    assert_snapshot!(told(run.add(Event::FinalReadEnded { partition: 0, leader: b(1), replicas: vec![b(1)], end: 1 })));
+}
+
+#[test]
+fn a_program_of_the_users_may_ignore_the_acks_that_it_is_offered() {
+    let mut run = Script::new(&[("acks", "0")]);
+    run.header.external_producer = true;
+    let told = told(run.ack(records(0..10), Some(0)).end(&[]));
+    assert!(told.contains(". b1 acked them in epoch 0,"), "{told}");
+}
+
+#[test]
+fn what_happens_to_another_partition_changes_nothing() {
+    let told_beside = |noise: &[Event]| {
+        let mut run = Script::new(&[("acks", "1"), ("log.truncation", "high-watermark")]);
+        run.header.partitions = 2;
+        run.add(Event::FinalReadEnded { partition: 1, leader: b(1), replicas: vec![b(1)], end: 0 });
+        run.write(records(0..10), 0).step(Action::Kill(nodes(&[1])));
+        noise.iter().for_each(|event| _ = run.add(event.clone()));
+        run.elect(&[2], Election::Clean, Some(7));
+        noise.iter().for_each(|event| _ = run.add(event.clone()));
+        told(run.end(&[records(0..7)]))
+    };
+    let noise = [
+        Event::Partition(PartitionState { partition: 1, leader: Some(b(3)), epoch: 1, ..Default::default() }),
+        Event::TookLead { broker: b(3), partition: 1, epoch: 1, log_end: 0 },
+        Event::TookLead { broker: b(2), partition: 1, epoch: 1, log_end: 0 },
+        Event::Truncated { broker: b(2), partition: 1, to: 0 },
+    ];
+    assert_eq!(told_beside(&noise), told_beside(&[]));
+    assert!(told_beside(&[]).contains("b2, whose log ended at 7,"));
+}
+
+#[test]
+fn damage_outweighs_an_earlier_truncation() {
+    let mut run = Script::new(&[("log.truncation", "high-watermark")]);
+    run.write(records(0..10), 0).add(Event::Truncated { broker: b(2), partition: 0, to: 5 });
+    run.step(Action::PowerLoss(nodes(&[1, 2, 3]))).elect(&[2], Election::LastKnown, Some(0));
+    assert!(told(run.end(&[])).contains("b2, whose log ended at 0,"), "{}", told(&run));
 }

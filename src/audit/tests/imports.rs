@@ -231,6 +231,20 @@ fn a_finding_names_the_topic_the_partition_and_the_values_as_the_logs_do() {
 }
 
 #[test]
+fn a_gap_in_the_final_log_and_a_second_copy_are_told_as_seen() {
+    let audit = import(&[acked(0..3, 0)], Some(&(read(0..1, 0) + &read(2..3, 2) + &read(2..3, 3)))).unwrap();
+    assert_eq!(
+        audit.findings.into_iter().map(|finding| finding.explanation).collect::<Vec<_>>(),
+        [
+            "1 acked write lost: partition 0, offset 1, value \"1\". The final log holds nothing at 1. \
+             Clients' logs do not show the cause.",
+            "1 record duplicated: partition 0, offset 3, value \"2\". \
+             A retry without idempotence does this, as does sending a value twice. Clients' logs do not show the cause."
+        ]
+    );
+}
+
+#[test]
 fn values_scattered_over_producers_topics_and_partitions_count_as_sets_of_them_do() {
     for seed in 0..60 {
         let mut dice = Dice::new(seed);

@@ -1,5 +1,7 @@
 //! Tests of the audit as a whole: histories go in, counts and findings come out.
 
+mod advice;
+mod blame;
 mod counts;
 mod explanations;
 mod files;
@@ -21,6 +23,8 @@ use crate::{
     history::{Effective, Election, Entry, Event, FORMAT, Header, PartitionState, Reader, Span},
     node::Node,
 };
+
+const UNCLEAN: &str = "unclean.leader.election.enable";
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -69,7 +73,7 @@ impl Script {
             ("acks", "all"),
             ("min.insync.replicas", "1"),
             ("replication.factor", "3"),
-            ("unclean.leader.election.enable", "false"),
+            (UNCLEAN, "false"),
             ("eligible.leader.replicas.version", "1"),
             ("flush.messages", "9223372036854775807"),
             ("log.truncation", "leader-epoch"),
