@@ -1,22 +1,26 @@
-//! Kafka under its own `ProducerPerformance`. One cluster serves every load, so its brokers stay warm.
+//! Kafka under its own `ProducerPerformance`. One cluster and one client JVM serve every load, and so stay warm.
 
 use std::{
     fs::{self, File},
+    io::{BufRead, BufReader, Write},
     path::PathBuf,
+    process::Stdio,
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
+use nix::sys::signal::Signal;
 
 use crate::{
     CHAOS,
     load::{Idle, Load},
-    process::Folder,
+    process::{Folder, Running},
 };
 
 const TOPIC: &str = "speed";
-const REPORT_EVERY_MS: &str = "--reporting-interval=200";
+const CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/Producer.java");
+const JAVA: [&str; 2] = ["java", "-XX:-UsePerfData"];
 
 /// Returns the folder of the release.
 pub fn install() -> Result<PathBuf> {
@@ -27,6 +31,8 @@ pub fn install() -> Result<PathBuf> {
 
 pub struct Kafka {
     pub idle_bytes: u64,
+    client: Running,
+    client_folder: Folder,
     _cluster: Idle,
     /// Holds each node's properties and its folder.
     data: PathBuf,
@@ -44,16 +50,20 @@ impl Kafka {
         let b1 = java_properties::read(File::open(data.join("b1.properties"))?)?;
         let address = b1.get("listeners").and_then(|listener| listener.strip_prefix("PLAINTEXT://"));
         let bootstrap = format!("--bootstrap-server={}", address.context("b1 has no listener")?);
-        let kafka = Kafka { idle_bytes: cluster.resident_bytes()?, _cluster: cluster, data, bootstrap, classpath };
+        let (idle_bytes, client_folder) = (cluster.resident_bytes()?, Folder::new()?);
+        let mut java = client_folder.command(JAVA[0])?;
+        java.args([JAVA[1], "-Xmx512M", "-XX:+UseG1GC", &classpath, CLIENT]);
+        let client = Running(java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?, Signal::SIGKILL);
+        let kafka = Kafka { idle_bytes, client, client_folder, _cluster: cluster, data, bootstrap, classpath };
         // Or each load's topic would fill memory for a minute after it was deleted.
         let promptly = "--alter --entity-type=brokers --entity-default --add-config=log.segment.delete.delay.ms=500";
         kafka.admin("ConfigCommand", promptly)?;
         Ok(kafka)
     }
 
-    pub fn acked_per_s(&self, load: &Load) -> Result<f64> {
+    pub fn acked_per_s(&mut self, load: &Load) -> Result<f64> {
         // Its own steady-state figure starts at a send and ends at an ack, which counts its backlog against it.
-        let printed = self.produce(load, REPORT_EVERY_MS)?;
+        let printed = self.produce(load, "--reporting-interval=100")?;
         let (mut seconds, mut acked, mut readings) = (0.0, 0, Vec::new());
         for line in printed.lines().filter(|line| line.ends_with("max latency.")) {
             let records = number_before(line, "records sent")?;
@@ -65,33 +75,37 @@ impl Kafka {
     }
 
     /// In whole milliseconds.
-    pub fn p99_ms(&self, load: &Load) -> Result<f64> {
+    pub fn p99_ms(&mut self, load: &Load) -> Result<f64> {
         let printed = self.produce(load, &format!("--warmup-records={}", load.warm_up()))?;
         let summary = printed.lines().find(|line| line.contains("steady state records sent"));
         number_before(summary.with_context(|| format!("no steady state in:\n{printed}"))?, "ms 99th")
     }
 
-    fn produce(&self, load: &Load, flag: &str) -> Result<String> {
-        let topic = |action: &str| self.admin("TopicCommand", &format!("--topic={TOPIC} {action}"));
-        topic(&format!(
-            "--create --partitions={} --replication-factor=3 --config=min.insync.replicas=2",
-            load.partitions
-        ))?;
-        let folder = Folder::new()?;
-        // With --record-size it would draw every byte at random, which costs more than sending it.
+    fn produce(&mut self, load: &Load, flag: &str) -> Result<String> {
+        let shape = format!("--partitions={} --replication-factor=3 --config=min.insync.replicas=2", load.partitions);
+        self.admin("TopicCommand", &format!("--create --topic={TOPIC} {shape}"))?;
+        let printed = self.run_client(load, flag);
+        self.admin("TopicCommand", &format!("--delete --topic={TOPIC}"))?;
+        self.await_deletion()?;
+        printed
+    }
+
+    fn run_client(&mut self, load: &Load, flag: &str) -> Result<String> {
+        let (folder, Running(client, _)) = (&self.client_folder, &mut self.client);
+        // With --record-size it would draw every byte at random, which is no work of Kafka's.
         folder.write("payload", "x".repeat(load.record_bytes as usize))?;
         folder.write("producer", load.producer_settings().map(|(name, value)| format!("{name}={value}\n")).concat())?;
         let (records, rate) = (load.records, load.rate.map_or(-1, u64::cast_signed));
-        let arguments = format!(
-            "--topic={TOPIC} --num-records={records} --throughput={rate} --payload-file=payload --command-config=producer {flag}"
-        );
-        let produced =
-            self.java(&folder, "-Xmx512M -XX:+UseG1GC org.apache.kafka.tools.ProducerPerformance", &arguments);
-        topic("--delete")?;
-        self.await_deletion()?;
-        produced?;
-        let printed = folder.read("stdout")?;
-        ensure!(printed.contains(&format!("{records} records sent")), "some sends failed{}", folder.last_words());
+        writeln!(
+            client.stdin.as_mut().expect("it is piped"),
+            "{} --topic={TOPIC} --num-records={records} --throughput={rate} {flag} \
+             --payload-file=payload --command-config=producer",
+            self.bootstrap
+        )?;
+        let lines = BufReader::new(client.stdout.as_mut().expect("it is piped")).lines().map_while(Result::ok);
+        let printed: String = lines.take_while(|line| line != "done").map(|line| line + "\n").collect();
+        let all_acked = printed.contains(&format!("\n{records} records sent"));
+        ensure!(all_acked, "ProducerPerformance failed{}", folder.last_words());
         Ok(printed)
     }
 
@@ -108,13 +122,11 @@ impl Kafka {
     }
 
     fn admin(&self, tool: &str, arguments: &str) -> Result<()> {
-        self.java(&Folder::new()?, &format!("-XX:TieredStopAtLevel=1 org.apache.kafka.tools.{tool}"), arguments)
-    }
-
-    fn java(&self, folder: &Folder, flags_and_class: &str, arguments: &str) -> Result<()> {
-        let mut words = vec!["java", "-XX:-UsePerfData", &self.classpath];
-        words.extend(flags_and_class.split(' ').chain([&*self.bootstrap]).chain(arguments.split(' ')));
-        folder.once(&words, 0).map(drop)
+        let class = format!("org.apache.kafka.tools.{tool}");
+        let opening = ["-XX:TieredStopAtLevel=1", &self.classpath, &class, &self.bootstrap];
+        Folder::new()?
+            .once(&JAVA.into_iter().chain(opening).chain(arguments.split(' ')).collect::<Vec<_>>(), 0)
+            .map(drop)
     }
 }
 

@@ -44,7 +44,7 @@ pub struct Steady {
 impl Load {
     /// The records that count for nothing.
     pub fn warm_up(&self) -> u64 {
-        self.records * 2 / 3
+        self.records / 2
     }
 
     /// For every producer: ours, librdkafka and Java's.
@@ -105,11 +105,16 @@ impl Load {
         Ok((self.steady_rate(&acks)?, auditor.finish().latency_ms.p99.context("no ack was timed")?))
     }
 
-    /// Records a second after the warm-up, from readings of the seconds gone by and the records acked by then.
+    /// Records a second in the fastest stretch after the warm-up that holds a quarter of all the records,
+    /// from readings of the seconds gone by and the records acked by then.
     pub fn steady_rate(&self, readings: &[(f64, u64)]) -> Result<f64> {
-        let warm = readings.partition_point(|&(_, acked)| acked <= self.warm_up()).saturating_sub(1);
-        let [first, .., last] = readings[warm..] else { anyhow::bail!("the run was too short to measure") };
-        Ok((last.1 - first.1) as f64 / (last.0 - first.0))
+        let first_with = |records| readings.partition_point(|&(_, acked)| acked < records);
+        let rate_from = |&(began, before): &(f64, u64)| {
+            let (ended, after) = readings.get(first_with(before + self.records / 4))?;
+            Some((after - before) as f64 / (ended - began))
+        };
+        let rates = readings[first_with(self.warm_up())..].iter().filter_map(rate_from);
+        rates.max_by(f64::total_cmp).context("the run was too short to measure")
     }
 }
 

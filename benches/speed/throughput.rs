@@ -1,5 +1,7 @@
 //! Throughput, latency and memory of our broker, beside Kafka under the better of two clients.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, anyhow};
 
 use crate::{
@@ -24,8 +26,11 @@ const SHAPES: [(u64, u64, u32); 10] = [
     (10_000, 128, 30),
 ];
 /// A run sends this many batches, so that the JVMs compile what they run, unless memory cannot hold them.
-const BATCHES: u64 = 50_000;
+const BATCHES: u64 = 25_000;
 const MOST_BYTES: u64 = 2_000_000_000;
+
+/// How long Kafka works before its first figure: its compilers share the cores with it.
+const WARM_UP: Duration = Duration::from_secs(40);
 
 const PACED: &str = "10,000 records/s";
 const IDLE: &str = "idle";
@@ -33,15 +38,15 @@ const IDLE: &str = "idle";
 pub fn run(bench: &Bench) -> Result<()> {
     let floods: Vec<Load> =
         SHAPES.iter().map(|&shape| flood(bench, shape)).filter(|load| bench.wants(&load.to_string())).collect();
-    let paced = Load { linger_ms: 0, rate: Some(10_000), records: bench.scaled(240_000), ..flood(bench, SHAPES[0]) };
+    let paced = Load { linger_ms: 0, rate: Some(10_000), records: bench.scaled(200_000), ..flood(bench, SHAPES[0]) };
     if floods.is_empty() && !bench.wants(PACED) && !bench.wants(IDLE) {
         return Ok(());
     }
 
     // One cluster at a time, so that no side shares the processor with the other.
-    let kafka = Kafka::start()?;
-    if let Some(warm_up) = floods.first().or(bench.wants(PACED).then_some(&paced)) {
-        kafka.acked_per_s(warm_up)?;
+    let (mut kafka, began) = (Kafka::start()?, Instant::now());
+    while began.elapsed() < WARM_UP.mul_f64(bench.scale) && (!floods.is_empty() || bench.wants(PACED)) {
+        kafka.acked_per_s(floods.first().unwrap_or(&flood(bench, SHAPES[0])))?;
     }
     let java_rates: Vec<_> = floods.iter().map(|load| kafka.acked_per_s(load)).collect();
     let java_p99 = if bench.wants(PACED) { kafka.p99_ms(&paced) } else { Err(anyhow!("not measured")) };
