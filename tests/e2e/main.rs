@@ -8,6 +8,7 @@ mod faulty_broker;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod library;
+mod manual;
 mod orphans;
 mod out_folder;
 mod own_files;
