@@ -1,6 +1,6 @@
 //! What a state machine takes in and gives out. It never sees a clock, a socket or a thread.
 
-use std::io;
+use std::{io, time::Duration};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,8 @@ use crate::{
     metadata::{Partition, Registration},
     protocol::{Appended, Request, Response},
 };
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 
 pub trait Machine {
     /// The first input is always a tick. An error is a failed disk, and ends the machine.
@@ -159,8 +161,9 @@ impl Context {
         machine.handle(input, self)
     }
 
+    /// A tick is never due at once, or a timer set to 0 would keep a virtual clock from moving.
     pub fn wake_at(&mut self, time: Time) {
-        self.wake = self.wake.min(time);
+        self.wake = self.wake.min(if time > self.now { time } else { self.now + SHORTEST_PAUSE });
     }
 
     /// Whether the time has come. If it has not, a tick will arrive when it does.
@@ -172,10 +175,10 @@ impl Context {
     }
 
     /// Whether a periodic job is due. If it is, `next` moves on.
-    pub fn every(&mut self, period: std::time::Duration, next: &mut Time) -> bool {
+    pub fn every(&mut self, period: Duration, next: &mut Time) -> bool {
         let due = *next <= self.now;
         if due {
-            *next = self.now + period.max(std::time::Duration::from_millis(1));
+            *next = self.now + period.max(SHORTEST_PAUSE);
         }
         self.wake_at(*next);
         due

@@ -61,3 +61,11 @@ fn nine_brokers_carry_many_partitions_through_a_storm() {
     sandbox.write("wide.yaml", storm.replace("{partitions: 3}", "{brokers: 9, partitions: 20}"));
     sandbox.chaos("run wide.yaml --matrix replication.factor=1,2,5,9 --target sim --seed 1").exits(0);
 }
+
+#[test]
+fn timers_set_to_zero_do_not_stop_the_virtual_clock() {
+    let timers = ["metadata.max.age", "retry.backoff", "reconnect.backoff", "linger", "fetch.max.wait"];
+    let timers = timers.into_iter().chain(["replica.fetch.wait.max", "replica.fetch.backoff"]);
+    let flags: String = timers.map(|timer| format!(" --set {timer}.ms=0")).collect();
+    Sandbox::new().chaos(&format!("run kill-leader --target sim --seed 1{flags}")).exits(0);
+}

@@ -42,7 +42,7 @@ fn plan(steps: &str) -> String {
 
 impl Played {
     #[track_caller]
-    fn is_whole(self) -> Played {
+    fn went_whole(self) -> Played {
         assert_eq!(self.audit.problems, []);
         assert_eq!(self.audit.counts.lost, Some(0));
         self
@@ -92,7 +92,7 @@ fn selectors_follow_the_roles_of_the_moment() {
     let steps = "{let: {old: leader}}, {stop: leader}, {start: osr}, {wait: {isr: old}}, \
                  {pause: follower}, {pause: followers}, {resume: isr}";
     let expected = "stop:[b1] start:[b1] pause:[b1] pause:[b3] resume:[b1,b3] |";
-    assert_eq!(play(&plan(steps)).is_whole().actions(), expected);
+    assert_eq!(play(&plan(steps)).went_whole().actions(), expected);
 }
 
 #[test]
@@ -104,12 +104,12 @@ fn roles_and_waits_can_name_another_partition() {
   - wait: {acked: 10, partition: 2}
   - wait: {leader: b1, partition: 2}",
     );
-    assert_eq!(played.is_whole().actions(), "kill:[b3] | start:[b3]");
+    assert_eq!(played.went_whole().actions(), "kill:[b3] | start:[b3]");
 }
 
 #[test]
 fn all_may_find_nobody_but_a_role_may_not() {
-    assert_eq!(play(&plan("{start: all}, {resume: random}")).is_whole().actions(), "|");
+    assert_eq!(play(&plan("{start: all}, {resume: random}")).went_whole().actions(), "|");
     let played = play(&plan("{kill: brokers}, {wait: {leader: none}}, {kill: leader}, {pause: controller}"));
     let played = played.has_problem(ProblemKind::Stuck, "step 4 (kill: leader): its selector matched no node");
     assert_eq!(played.actions(), "kill:[b1,b2,b3] | start:[b1] start:[b2] start:[b3]");
@@ -127,14 +127,14 @@ fn random_follows_the_seed_and_draws_only_nodes_that_suit() {
 
 #[test]
 fn stop_resumes_first_and_takes_the_controller_last() {
-    let played = play(&plan("{pause: b2}, {stop: all}")).is_whole();
+    let played = play(&plan("{pause: b2}, {stop: all}")).went_whole();
     let ending = "start:[controller] start:[b1] start:[b2] start:[b3]";
     assert_eq!(played.actions(), format!("pause:[b2] resume:[b2] stop:[b1,b2,b3] stop:[controller] | {ending}"));
 }
 
 #[test]
 fn restart_rolls_in_the_order_written() {
-    let played = play(&plan("{restart: [b3, b1]}")).is_whole();
+    let played = play(&plan("{restart: [b3, b1]}")).went_whole();
     assert_eq!(played.actions(), "stop:[b3] start:[b3] stop:[b1] start:[b1] |");
 }
 
@@ -145,16 +145,16 @@ fn disk_faults_on_all_spare_the_controller() {
 
 #[test]
 fn start_outwaits_the_old_session_unless_the_controller_is_out_of_reach() {
-    assert!(play(&plan("{kill: b2}, {start: b2}")).is_whole().step_ms(3) >= 400);
-    assert!(play(&plan("{kill: b2}, {isolate: b2}, {start: b2}")).is_whole().step_ms(4) < 50);
-    assert!(play(&plan("{kill: [b2, controller]}, {start: b2}")).is_whole().step_ms(3) < 50);
+    assert!(play(&plan("{kill: b2}, {start: b2}")).went_whole().step_ms(3) >= 400);
+    assert!(play(&plan("{kill: b2}, {isolate: b2}, {start: b2}")).went_whole().step_ms(4) < 50);
+    assert!(play(&plan("{kill: [b2, controller]}, {start: b2}")).went_whole().step_ms(3) < 50);
 }
 
 #[test]
 fn a_registration_from_a_killed_process_does_not_pass_for_its_successor() {
     let steps = "{stop: b2}, {pause: controller}, {start: b2}, {sleep: 50ms}, {kill: b2}, {start: b2}, \
                  {resume: controller}, {wait: {isr: full}}, {kill: b1}, {wait: {leader: b2}}, {wait: {acked: 5}}";
-    play(&plan(steps)).is_whole();
+    play(&plan(steps)).went_whole();
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn a_dead_member_does_not_make_an_isr_full() {
 
 #[test]
 fn leader_changed_compares_with_the_last_fault_and_not_with_a_repair() {
-    play(&plan("{stop: b1}, {start: b1}, heal, {wait: {leader: changed, timeout: 10ms}}")).is_whole();
+    play(&plan("{stop: b1}, {start: b1}, heal, {wait: {leader: changed, timeout: 10ms}}")).went_whole();
     let played = play(&plan("{stop: b1}, {pause: b3}, {wait: {leader: changed}}"));
     played.has_problem(ProblemKind::Stuck, "did not hold within 10s");
 }
@@ -175,28 +175,28 @@ fn only_a_required_wait_for_records_is_an_outage() {
     let dead = |wait: &str| play(&plan(&format!("{{kill: brokers}}, {{wait: {wait}}}")));
     dead("{acked: 50}").has_problem(ProblemKind::Outage, "of 50 records");
     dead("{consumed: 50}").has_problem(ProblemKind::Outage, "of 50 records");
-    assert_eq!(dead("{acked: 50, optional: true}").is_whole().step_ms(3), 1000);
-    assert!((490..=500).contains(&dead("{sent: 50}").is_whole().step_ms(3)), "sending is open-loop");
+    assert_eq!(dead("{acked: 50, optional: true}").went_whole().step_ms(3), 1000);
+    assert!((490..=500).contains(&dead("{sent: 50}").went_whole().step_ms(3)), "sending is open-loop");
 }
 
 #[test]
 fn slow_timers_delays_and_long_counts_do_not_expire_a_healthy_run() {
     let lag = "settings: {replica.lag.time.max.ms: 30000}\n".to_owned();
-    assert!(play(&(lag + &plan("{cut: {from: b1, to: b3}}, {wait: {isr: 2}}"))).is_whole().step_ms(3) > 30_000);
-    assert!(play("workload: {rate: 10}\nsteps: [{wait: {acked: 150}}]").is_whole().step_ms(1) > 14_000);
-    play(&plan("{delay: {from: clients, to: brokers, by: 400ms}}, {wait: {consumed: 200}}")).is_whole();
+    assert!(play(&(lag + &plan("{cut: {from: b1, to: b3}}, {wait: {isr: 2}}"))).went_whole().step_ms(3) > 30_000);
+    assert!(play("workload: {rate: 10}\nsteps: [{wait: {acked: 150}}]").went_whole().step_ms(1) > 14_000);
+    play(&plan("{delay: {from: clients, to: brokers, by: 400ms}}, {wait: {consumed: 200}}")).went_whole();
 }
 
 #[test]
 fn a_few_records_go_out_as_one_span_and_every_count_sees_them() {
     let steps = "[{wait: {consumed: 3}}, {wait: {acked: 3}}, {wait: {sent: 3}}]";
-    let played = play(&format!("workload: {{producers: 1, records: 3}}\nsteps: {steps}")).is_whole();
+    let played = play(&format!("workload: {{producers: 1, records: 3}}\nsteps: {steps}")).went_whole();
     assert_eq!(played.sent(), [Span { producer: 0, partition: 0, first: 0, count: 3 }]);
 }
 
 #[test]
 fn a_high_rate_makes_one_span_a_millisecond_and_reaches_every_partition() {
-    let played = play("cluster: {partitions: 12}\nworkload: {rate: 50000}\nsteps: [{sleep: 48ms}]").is_whole();
+    let played = play("cluster: {partitions: 12}\nworkload: {rate: 50000}\nsteps: [{sleep: 48ms}]").went_whole();
     let sent = played.sent();
     assert!(sent.len() <= 49 && sent[1..].iter().all(|span| span.count == 50), "{sent:?}");
     let lanes: std::collections::BTreeSet<_> = sent.iter().map(|span| (span.producer, span.partition)).collect();
@@ -206,8 +206,8 @@ fn a_high_rate_makes_one_span_a_millisecond_and_reaches_every_partition() {
 #[test]
 fn the_highest_rate_keeps_its_window_small_and_the_clock_moving() {
     for acks in ["0", "all"] {
-        let played =
-            play(&format!("workload: {{rate: max}}\nsettings: {{acks: {acks}}}\nsteps: [{{sleep: 20ms}}]")).is_whole();
+        let played = play(&format!("workload: {{rate: max}}\nsettings: {{acks: {acks}}}\nsteps: [{{sleep: 20ms}}]"))
+            .went_whole();
         let (mut unsettled, mut most) = (0, 0);
         for entry in &played.history {
             match entry.event {
@@ -234,14 +234,14 @@ fn no_fault_that_explains_a_fencing_makes_a_run_sick() {
     for (fault, repair) in faults {
         for ms in [390, 450, 499, 510, 1100] {
             let steps = format!("{fault}, {{sleep: {ms}ms}}, {repair}, {{sleep: 2500ms}}");
-            play(&plan(&steps).replace("rate: 100", "rate: 10")).is_whole();
+            play(&plan(&steps).replace("rate: 100", "rate: 10")).went_whole();
         }
     }
 }
 
 #[test]
 fn the_ending_heals_resumes_and_starts_in_order() {
-    let played = play(&plan("{kill: [b3, controller, b1]}, {pause: b2}, {isolate: b2}")).is_whole();
+    let played = play(&plan("{kill: [b3, controller, b1]}, {pause: b2}, {isolate: b2}")).went_whole();
     assert!(played.actions().ends_with("| heal resume:[b2] start:[controller] start:[b1] start:[b3]"));
     let ending = played.history.iter().skip_while(|entry| entry.event != Event::Ending);
     assert!(ending.clone().all(|entry| !matches!(entry.event, Event::Sent(_))));
@@ -255,7 +255,8 @@ fn the_ending_heals_resumes_and_starts_in_order() {
 #[test]
 fn unanswered_writes_that_are_still_on_their_way_are_not_lost() {
     for hindrance in ["{delay: {from: clients, to: b1, by: 300ms}}", "{cut: {from: clients, to: b1, one_way: true}}"] {
-        play(&("settings: {acks: 0}\n".to_owned() + &plan(&format!("{hindrance}, {{wait: {{sent: 10}}}}")))).is_whole();
+        play(&("settings: {acks: 0}\n".to_owned() + &plan(&format!("{hindrance}, {{wait: {{sent: 10}}}}"))))
+            .went_whole();
     }
 }
 
