@@ -82,6 +82,7 @@ impl Kafka {
     }
 
     fn produce(&mut self, load: &Load, flag: &str) -> Result<String> {
+        eprintln!("{:.0} {load}: ProducerPerformance", jiff::Timestamp::now());
         let shape = format!("--partitions={} --replication-factor=3 --config=min.insync.replicas=2", load.partitions);
         self.admin("TopicCommand", &format!("--create --topic={TOPIC} {shape}"))?;
         let printed = self.run_client(load, flag);

@@ -70,6 +70,7 @@ impl Load {
              settings: {{{CLUSTER}, {producer}}}\n\
              steps: [wait: {{acked: {records}, timeout: 10m}}]\n"
         );
+        eprintln!("{:.0} {self}: our workload on {target}", jiff::Timestamp::now());
         let folder = Folder::new()?;
         let mut chaos = Running(chaos_run(&folder, &plan, target)?.spawn()?, Signal::SIGTERM);
         let mut peaks = Peaks::of_children(chaos.0.id());

@@ -25,9 +25,9 @@ const SHAPES: [(u64, u64, u32); 10] = [
     (300, 64, 5),
     (10_000, 128, 30),
 ];
-/// A run sends this many batches, so that the JVMs compile what they run, unless memory cannot hold them.
+/// A run sends this many batches, so that the JVMs compile what they run, or this many bytes, so that it ends soon.
 const BATCHES: u64 = 25_000;
-const MOST_BYTES: u64 = 2_000_000_000;
+const MOST_BYTES: u64 = 1_200_000_000;
 
 /// How long Kafka works before its first figure: its compilers share the cores with it.
 const WARM_UP: Duration = Duration::from_secs(40);
