@@ -119,19 +119,23 @@ fn holds_any(entries: &[Entry], names: &[&str]) -> bool {
     entries.iter().any(|entry| names.contains(&entry.key.as_str()))
 }
 
-/// Kafka ignores `min.insync.replicas` in a producer's file, and `acks` in a broker's.
+/// Kafka ignores `min.insync.replicas` in a client's file, and `acks` or a topic's `flush.messages` in a broker's.
 /// To honour them there would be to pass settings that are not in force.
 fn refuse_strays(entries: &[Entry], known: &[(Key, &Entry)]) -> Result<()> {
     let has = |names: &[&str]| holds_any(entries, names);
-    let (here, there, is_stray): (_, _, fn(Key) -> bool) = match (has(&BROKER_SIGNS), has(&PRODUCER_SIGNS)) {
-        (true, false) if !has(&["bootstrap.servers"]) => ("broker", "producer", is_producers_alone),
-        (false, true) => ("producer", "broker", is_servers),
-        _ => return Ok(()),
-    };
-    known.iter().find(|&&(key, _)| is_stray(key)).map_or(Ok(()), |(_, entry)| {
-        let what = format!("`{}` has no effect in a {here}'s file", entry.key);
-        Err(Error::new(&entry.place, what, format!("move it to the {there}'s file")))
-    })
+    let (broker, client) = (has(&BROKER_SIGNS), has(&PRODUCER_SIGNS) || has(&["bootstrap.servers"]));
+    for &(key, entry) in known {
+        let (here, help) = match key.setting().aliases {
+            [spelling] if broker && is_servers(key) && entry.key != *spelling => {
+                ("broker", format!("a broker knows it as `{spelling}`"))
+            }
+            _ if broker && !client && is_producers_alone(key) => ("broker", "move it to the producer's file".into()),
+            _ if client && !broker && is_servers(key) => ("client", "move it to the broker's file".into()),
+            _ => continue,
+        };
+        return Err(Error::new(&entry.place, format!("`{}` has no effect in a {here}'s file", entry.key), help));
+    }
+    Ok(())
 }
 
 fn is_servers(key: Key) -> bool {
