@@ -169,11 +169,13 @@ impl World {
 
     pub fn pause(&mut self, node: NodeId) {
         self.actors[node.index()].backlog.get_or_insert_default();
+        self.network.freeze(node);
     }
 
     /// The seed decides whether the node first sees how late it is, or its mail.
     pub fn resume(&mut self, node: NodeId) {
         let Some(mut backlog) = self.actors[node.index()].backlog.take() else { return };
+        self.network.thaw(node, &mut self.agenda);
         backlog.retain(|input| !matches!(input, Input::Tick));
         backlog.insert(self.agenda.rng.random_range(0..=backlog.len()), Input::Tick);
         backlog.into_iter().for_each(|input| self.feed(node.into(), input));

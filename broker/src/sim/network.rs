@@ -78,7 +78,7 @@ struct Connection {
     /// `None` for a probe, which crosses no link.
     client: Option<(Party, ConnectionId)>,
     server: NodeId,
-    /// By [`Way`]: packets under way, and when each arrives.
+    /// By [`Way`]: packets under way, and when each would arrive over a link with no delay.
     lanes: [VecDeque<(Time, Packet)>; 2],
     /// By [`Way`]: whether that end still reads.
     open: [bool; 2],
@@ -99,6 +99,10 @@ impl Connection {
         self.flow(way).map_or_else(Link::default, |(from, to)| links[from.index()][to.index()])
     }
 
+    fn is_knocking(&self) -> bool {
+        matches!(self.lanes[Way::ToServer as usize].front(), Some((_, Packet::Hello)))
+    }
+
     fn is_cut(&self, links: &Links) -> bool {
         self.link(Way::ToServer, links).held || self.link(Way::ToClient, links).held
     }
@@ -110,6 +114,8 @@ type Links = [[Link; NodeId::COUNT + 1]; NodeId::COUNT + 1];
 pub struct Network {
     links: Links,
     listening: BrokerSet,
+    /// These accept no connection, since that takes an answer from the process.
+    frozen: BrokerSet,
     /// A connection's number is also the ticket of its requests, since it has one at a time.
     connections: BTreeMap<u64, Connection>,
     numbers: BTreeMap<(ActorId, ConnectionId), u64>,
@@ -120,6 +126,17 @@ pub struct Network {
 impl Network {
     pub fn listen(&mut self, node: NodeId) {
         self.listening = self.listening | BrokerSet::of(node);
+    }
+
+    pub fn freeze(&mut self, node: NodeId) {
+        self.frozen = self.frozen | BrokerSet::of(node);
+    }
+
+    pub fn thaw(&mut self, node: NodeId, agenda: &mut Agenda) {
+        self.frozen = self.frozen - BrokerSet::of(node);
+        for (&number, _) in self.connections.iter().filter(|(_, it)| it.server == node && it.is_knocking()) {
+            agenda.add(agenda.now, Happening::Network(Event::Arrival(number, Way::ToServer)));
+        }
     }
 
     pub fn open(&mut self, client: Party, id: ConnectionId, agenda: &mut Agenda) {
@@ -187,6 +204,7 @@ impl Network {
 
     pub fn node_died(&mut self, node: NodeId, agenda: &mut Agenda) {
         self.listening = self.listening - BrokerSet::of(node);
+        self.frozen = self.frozen - BrokerSet::of(node);
         self.numbers.retain(|&(actor, _), _| actor != node.into());
         self.deliveries.retain(|delivery| !matches!(delivery, Delivery::Input(actor, _) if *actor == node.into()));
         let mut ends = Vec::new();
@@ -211,7 +229,7 @@ impl Network {
 
     pub fn set_link(&mut self, from: Endpoint, to: Endpoint, link: Link, agenda: &mut Agenda) {
         let old = std::mem::replace(&mut self.links[from.index()][to.index()], link);
-        if !old.held || link.held {
+        if old == link || link.held {
             return;
         }
         for (&number, connection) in &self.connections {
@@ -220,13 +238,16 @@ impl Network {
             else {
                 continue;
             };
-            let event = match connection.stranded {
-                true if connection.is_cut(&self.links) => continue,
-                true => Event::Severed(number, Way::ToClient),
-                false => Event::Arrival(number, way),
-            };
-            let at = agenda.now + latency(agenda);
-            agenda.add(at, Happening::Network(event));
+            if connection.stranded && connection.is_cut(&self.links) {
+                continue;
+            }
+            let soon = agenda.now + latency(agenda);
+            if connection.stranded {
+                agenda.add(soon, Happening::Network(Event::Severed(number, Way::ToClient)));
+            }
+            for &(at, _) in &connection.lanes[way as usize] {
+                agenda.add(soon.max(at + link.delay), Happening::Network(Event::Arrival(number, way)));
+            }
         }
     }
 
@@ -247,8 +268,10 @@ impl Network {
             Event::Severed(number, Way::ToClient) => self.receive(number, Way::ToClient, Packet::Goodbye, agenda),
             Event::Arrival(number, way) => {
                 while let Some(connection) = self.connections.get_mut(&number)
-                    && !connection.link(way, &self.links).held
-                    && let Some((_, packet)) = connection.lanes[way as usize].pop_front_if(|(at, _)| *at <= agenda.now)
+                    && let Link { held: false, delay } = connection.link(way, &self.links)
+                    && !(way == Way::ToServer && connection.is_knocking() && self.frozen.contains(connection.server))
+                    && let Some((_, packet)) =
+                        connection.lanes[way as usize].pop_front_if(|(at, _)| *at + delay <= agenda.now)
                 {
                     self.receive(number, way, packet, agenda);
                 }
@@ -258,11 +281,11 @@ impl Network {
 
     fn transmit(&mut self, number: u64, way: Way, packet: Packet, agenda: &mut Agenda) {
         let Some(connection) = self.connections.get_mut(&number).filter(|to| to.open[way as usize]) else { return };
-        let earliest = agenda.now + latency(agenda) + connection.link(way, &self.links).delay;
+        let (earliest, delay) = (agenda.now + latency(agenda), connection.link(way, &self.links).delay);
         let lane = &mut connection.lanes[way as usize];
         let at = lane.back().map_or(earliest, |&(ahead, _)| earliest.max(ahead)) + packet.time_on_wire();
         lane.push_back((at, packet));
-        agenda.add(at, Happening::Network(Event::Arrival(number, way)));
+        agenda.add(at + delay, Happening::Network(Event::Arrival(number, way)));
     }
 
     fn receive(&mut self, number: u64, way: Way, packet: Packet, agenda: &mut Agenda) {

@@ -19,6 +19,8 @@ pub struct Replica {
     /// The newest state that the controller has committed, as far as this broker knows.
     pub(super) state: Partition,
     pub(super) role: Role,
+    /// The last leader that this process knew of.
+    last_leader: Option<NodeId>,
     synced_at: Time,
     sampled: Option<(Offset, Offset)>,
 }
@@ -38,7 +40,7 @@ impl Replica {
     pub(super) fn new(partition: usize, log: Log, checkpoint: Offset) -> Replica {
         let high_watermark = checkpoint.min(log.end());
         let (state, role) = (Partition::default(), Role::Idle);
-        Replica { partition, log, high_watermark, state, role, synced_at: Time::ZERO, sampled: None }
+        Replica { partition, log, high_watermark, state, role, last_leader: None, synced_at: Time::ZERO, sampled: None }
     }
 
     pub fn partition(&self) -> usize {
@@ -85,12 +87,13 @@ impl Replica {
                 Role::Leader(Box::new(Leadership::new(log_end, self.state.isr, cx.now)))
             }
             Some(leader) => {
-                if env.config.truncation == Truncation::HighWatermark {
+                if env.config.truncation == Truncation::HighWatermark && self.last_leader != Some(leader) {
                     self.truncate(self.high_watermark, env, cx)?;
                 }
                 Role::Follower { leader, paused_until: Time::ZERO }
             }
         };
+        self.last_leader = self.state.leader.or(self.last_leader);
         Ok(())
     }
 
