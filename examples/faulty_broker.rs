@@ -16,7 +16,7 @@ use broker::{
     protocol::{Appended, Fetched, Fetcher, Payloads, Produce, Request, Response},
 };
 use bytes::Bytes;
-use chaos::{cluster::local::node::Args, expect::Anomaly};
+use chaos::{cli::node::Args, expect::Anomaly};
 use clap::Parser;
 
 /// For a request of the broker's own invention, whose answer goes nowhere.

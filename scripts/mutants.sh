@@ -31,13 +31,13 @@ mkdir -p "$next"/{.cargo,src,tests,base/src}
 cp .cargo/mutants.toml "$next/.cargo"
 cp -R src/audit "$next/src"
 cp -R tests/fixtures "$next/tests"
-cp -R src/{history,action.rs,expect.rs,node.rs} "$next/base/src"
+cp -R src/{history,action.rs,expect.rs,node.rs,text_file.rs} "$next/base/src"
 grep -v journal src/history/mod.rs >"$next/base/src/history/mod.rs"
-printf 'pub mod %s;\n' action expect history node >"$next/base/src/lib.rs"
+printf 'pub mod %s;\n' action expect history node text_file >"$next/base/src/lib.rs"
 printf 'pub mod audit;\nuse base::{action, expect, history, node};\n' >"$next/src/lib.rs"
 {
     package base
-    dependencies anyhow encoding_rs_io indexmap memchr rustc-hash serde serde_json strum
+    dependencies anyhow encoding_rs encoding_rs_io indexmap memchr rustc-hash serde serde_json strum
 } >"$next/base/Cargo.toml"
 {
     package chaos

@@ -38,6 +38,28 @@ pub enum Action {
     Elect(Elect),
 }
 
+impl Action {
+    /// The nodes whose processes it acts on.
+    pub fn nodes(&self) -> &[Node] {
+        use Action::*;
+        match self {
+            Kill(nodes) | Stop(nodes) | Start(nodes) | Pause(nodes) | Resume(nodes) => nodes,
+            PowerLoss(nodes) | Wipe(nodes) | Corrupt(nodes) => nodes,
+            Cut(_) | Delay { .. } | Reset(_) | Heal | Set(_) | Elect(_) => &[],
+        }
+    }
+
+    /// Whether it ends those processes at once.
+    pub fn kills(&self) -> bool {
+        matches!(self, Action::Kill(_) | Action::PowerLoss(_) | Action::Wipe(_) | Action::Corrupt(_))
+    }
+
+    /// Whether they are down afterwards.
+    pub fn ends(&self) -> bool {
+        self.kills() || matches!(self, Action::Stop(_))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Elect {

@@ -13,3 +13,4 @@ pub mod node;
 pub mod plan;
 pub mod report;
 pub mod run;
+mod text_file;

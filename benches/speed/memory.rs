@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs};
 
 use anyhow::{Context, Result, ensure};
-use chaos::cluster::local::node;
+use chaos::cluster::local::NODE_SUBCOMMAND;
 
 /// A controller and three brokers.
 const NODES: usize = 4;
@@ -39,7 +39,7 @@ impl Peaks {
 fn is_node_of(chaos: u32, id: u32) -> bool {
     let read = |file| fs::read_to_string(format!("/proc/{id}/{file}")).unwrap_or_default();
     field(&read("status"), "PPid") == Some(&chaos.to_string())
-        && read("cmdline").split('\0').any(|word| word == node::SUBCOMMAND || word == "kafka.Kafka")
+        && read("cmdline").split('\0').any(|word| word == NODE_SUBCOMMAND || word == "kafka.Kafka")
 }
 
 pub fn peak(id: u32) -> Result<u64> {

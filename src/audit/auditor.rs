@@ -97,8 +97,7 @@ impl Auditor {
             | Event::Partition(_)
             | Event::Registration { .. }
             | Event::TookLead { .. }
-            | Event::Truncated { .. }
-            | Event::ClientReplaced { .. } => self.story.push(Entry { us, event: entry.event.clone() }),
+            | Event::Truncated { .. } => self.story.push(Entry { us, event: entry.event.clone() }),
             _ => {}
         }
     }

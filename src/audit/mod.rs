@@ -12,7 +12,7 @@ mod tests;
 pub mod timeline;
 mod timing;
 mod verdict;
-mod words;
+pub mod words;
 
 use std::path::{Path, PathBuf};
 
@@ -67,6 +67,7 @@ impl Audit {
             unavailable_ms: self.unavailable_ms,
             p99_ms: self.latency_ms.p99,
             problems: &self.problems,
+            repeats: self.header.repeats,
         }
     }
 }
@@ -100,6 +101,11 @@ impl Counts {
             Anomaly::Phantom => self.phantom,
             Anomaly::Diverged => self.diverged,
         }
+    }
+
+    /// Whether this kind merely comes with another that the run shows, as `vanished` does with `lost`.
+    pub fn follows_from_another(&self, kind: Anomaly) -> bool {
+        kind.cause().is_some_and(|cause| self.anomaly(cause) > Some(0))
     }
 }
 

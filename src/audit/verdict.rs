@@ -27,6 +27,8 @@ pub struct Figures<'a> {
     pub unavailable_ms: Option<f64>,
     pub p99_ms: Option<f64>,
     pub problems: &'a [Problem],
+    /// How many runs its cell has in all.
+    pub repeats: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,8 +36,6 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// Why it is not a pass, the deciding reasons first.
     pub reasons: Vec<String>,
-    /// It passed, with an anomaly that the expectation permits.
-    pub as_expected: bool,
 }
 
 /// One judgement for each repeat, in order.
@@ -54,6 +54,10 @@ fn never_shown(measure: Measure, bound: Bound, repeats: &[Figures]) -> Option<Re
     }
     let wanted = wanted(measure, bound);
     Some(match repeats {
+        [run, ..] if repeats.len() < run.repeats as usize => (
+            Verdict::Inconclusive,
+            format!("{measure} must be {wanted} in one of the {} repeats, and some are missing", run.repeats),
+        ),
         [run] => (Verdict::Fail, missed(measure, run.value(measure), bound)),
         _ if repeats.iter().any(shows) => {
             (Verdict::Inconclusive, format!("{measure} was {wanted} only in an inconclusive repeat"))
@@ -89,11 +93,7 @@ fn judge(run: &Figures, expect: &Expectation, unmet: &[Reason]) -> Judgement {
     let gravest = reasons.iter().map(|(verdict, _)| *verdict).max().unwrap_or(Verdict::Pass);
     let verdict = if run.is_sick() { Verdict::Inconclusive } else { gravest };
     reasons.sort_by_key(|(weight, _)| *weight != verdict);
-    Judgement {
-        verdict,
-        reasons: reasons.into_iter().map(|(_, words)| words).collect(),
-        as_expected: verdict == Verdict::Pass && Anomaly::iter().any(|kind| run.counts.anomaly(kind) > Some(0)),
-    }
+    Judgement { verdict, reasons: reasons.into_iter().map(|(_, words)| words).collect() }
 }
 
 impl Figures<'_> {

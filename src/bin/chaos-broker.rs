@@ -1,6 +1,6 @@
 //! One node of the broker on its own: for `curl`, and as the model for `--broker-bin`.
 
-use chaos::cluster::local::node::Args;
+use chaos::cli::node::Args;
 use clap::Parser;
 
 fn main() -> anyhow::Result<()> {

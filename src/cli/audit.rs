@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
-use super::flags::RenderFlags;
+use super::{flags::RenderFlags, output};
 use crate::{
     audit::{self, Audit, Verdict},
-    history::Saved,
+    history::{HISTORY_FILE, Saved},
     report::{Batch, REPORT_FILE, Report, RunResult, merge, text},
-    run::HISTORY_FILE,
 };
 
 #[derive(clap::Args)]
@@ -54,7 +53,7 @@ impl Args {
 
 fn from_logs(logs: &[PathBuf], final_log: Option<&Path>) -> Result<Report> {
     let audit = audit::verifiable(logs, final_log)?;
-    Ok(Report::new(vec![batch(logs, 1)], IndexMap::new(), RunResult::judge(&[&audit], true), Vec::new()))
+    Ok(Report::new(vec![batch(logs, 1)], IndexMap::new(), RunResult::judge(&[&audit]), Vec::new()))
 }
 
 fn from_histories(reports: Vec<Report>, histories: &[PathBuf], several: bool) -> Result<Report> {
@@ -65,8 +64,7 @@ fn from_histories(reports: Vec<Report>, histories: &[PathBuf], several: bool) ->
     for report in reports {
         let no_history = "a run of this report has no history\nhelp: `chaos report` renders it as it was saved";
         let paths: Option<Vec<_>> = report.runs.iter().map(|run| run.saved_at.clone()).collect();
-        let whole = report.runs.len() >= report.batches.iter().map(|batch| batch.planned_runs).sum();
-        for (run, saved) in judge(&paths.context(no_history)?, whole)?.into_iter().zip(report.runs) {
+        for (run, saved) in judge(&paths.context(no_history)?)?.into_iter().zip(report.runs) {
             let history = if several { run.history.clone() } else { saved.history };
             runs.push(RunResult { position: saved.position, history, reproduce: saved.reproduce, ..run });
         }
@@ -76,26 +74,27 @@ fn from_histories(reports: Vec<Report>, histories: &[PathBuf], several: bool) ->
     }
     if !histories.is_empty() {
         batches.push(batch(histories, histories.len()));
-        runs.extend(judge(histories, true)?);
+        runs.extend(judge(histories)?);
     }
     ensure!(!runs.is_empty(), "these reports hold no run\nhelp: name a folder in which a run has finished");
     let report = Report::new(batches, descriptions, runs, not_applicable);
     Ok(if merges { merge(vec![report]) } else { report })
 }
 
-/// A result for each history, in order. Those with the same plan, target and settings are repeats of one cell.
-fn judge(histories: &[PathBuf], all_present: bool) -> Result<Vec<RunResult>> {
+/// A result for each history, in order. The repeats of one cell share a plan, a target, settings and a first seed.
+fn judge(histories: &[PathBuf]) -> Result<Vec<RunResult>> {
     let mut cells: IndexMap<String, Vec<(usize, Audit)>> = IndexMap::new();
     for (index, path) in histories.iter().enumerate() {
         let audit = audit::saved(path)?;
         let header = &audit.header;
-        let cell = format!("{:?}", (&header.plan, &header.target, &header.settings, &header.expect));
+        let first_seed = header.seed.wrapping_sub(header.repeat.into());
+        let cell = format!("{:?}", (&header.plan, &header.target, &header.settings, &header.expect, first_seed));
         cells.entry(cell).or_default().push((index, audit));
     }
     let mut runs = Vec::new();
     for (position, repeats) in cells.into_values().enumerate() {
         let audits: Vec<_> = repeats.iter().map(|(_, audit)| audit).collect();
-        for (run, &(index, _)) in RunResult::judge(&audits, all_present).into_iter().zip(&repeats) {
+        for (run, &(index, _)) in RunResult::judge(&audits).into_iter().zip(&repeats) {
             let path = Some(histories[index].clone());
             runs.push((index, RunResult { position, history: path.clone(), saved_at: path, ..run }));
         }
@@ -106,5 +105,5 @@ fn judge(histories: &[PathBuf], all_present: bool) -> Result<Vec<RunResult>> {
 
 fn batch(paths: &[PathBuf], runs: usize) -> Batch {
     let paths: Vec<_> = paths.iter().map(|path| path.canonicalize().ok()).collect();
-    Batch::new(text::digest(format!("{paths:?}").as_bytes()), runs)
+    output::batch(text::digest(format!("{paths:?}").as_bytes()), runs)
 }

@@ -5,6 +5,7 @@ mod audit;
 mod explore;
 mod flags;
 mod kafka;
+pub mod node;
 mod output;
 mod plans;
 mod report;
@@ -21,7 +22,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::output::Unfinished;
 use crate::{
     audit::Verdict,
-    cluster::{local::node, reaper},
+    cluster::{local, reaper},
     plan,
 };
 
@@ -65,7 +66,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(name = reaper::SUBCOMMAND, hide = true)]
     Reap,
-    #[command(name = node::SUBCOMMAND, hide = true)]
+    #[command(name = local::NODE_SUBCOMMAND, hide = true)]
     Node(node::Args),
 }
 

@@ -18,11 +18,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     cluster::ours::{config, id},
     node::Node,
-    plan::{Cell, Overrides, Plan, Shape, Target, limits, settings::TABLE},
+    plan::{Cell, Overrides, Plan, Shape, Target, limits},
 };
 
-/// The hidden subcommand by which `chaos` runs itself as a node.
-pub const SUBCOMMAND: &str = "node";
+/// What a Rust program exits with after a panic.
+const PANICKED: i32 = 101;
 
 /// Runs one node of chaos's broker on 127.0.0.1
 ///
@@ -55,20 +55,6 @@ pub struct Args {
     trace: bool,
 }
 
-/// The arguments that all nodes of a cell share.
-pub(super) fn cluster_arguments(cell: &Cell, ports: &[u16], trace: bool) -> Vec<String> {
-    let ports: Vec<String> = ports.iter().map(u16::to_string).collect();
-    let mut arguments = vec![
-        "--notes".into(),
-        format!("--ports={}", ports.join(",")),
-        format!("--partitions={}", cell.cluster.partitions),
-    ];
-    arguments.extend(trace.then(|| "--trace".into()));
-    let settings = TABLE.iter().filter(|setting| setting.scope.is_server_side());
-    arguments.extend(settings.map(|setting| format!("--set={}={}", setting.name, cell.settings.value(setting.key))));
-    arguments
-}
-
 impl Args {
     /// Returns once the node has stopped.
     pub fn serve(self) -> Result<()> {
@@ -77,6 +63,12 @@ impl Args {
 
     /// Like [`Args::serve`], for a program that changes how the node behaves.
     pub fn serve_wrapped(self, wrap: impl FnOnce(Box<dyn Machine>) -> Box<dyn Machine>) -> Result<()> {
+        // A panic in a task would otherwise pass for a dropped connection.
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            report(panic);
+            std::process::exit(PANICKED)
+        }));
         let config = Arc::new(config::cluster(&self.cell()?, self.trace));
         let me = id(self.node);
         let port = self.listen.unwrap_or(self.ports[me.index()]);

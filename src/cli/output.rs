@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     audit::Verdict,
-    report::{Folder, Format, Report, text},
+    report::{Batch, Folder, Format, Report, text},
 };
 
 /// Marks an error that came after the work began. It exits 3, where any other exits 2.
@@ -39,7 +39,22 @@ pub fn deliver(report: &Report, folder: Option<&Folder>, format: Format) -> Verd
     if let Some(Ok(page)) = &saved {
         tell(&format!("Timelines and details: {}", page.display()));
     }
-    let errors: Vec<_> = saved.and_then(Result::err).into_iter().chain(printed.err()).collect();
-    errors.iter().for_each(complain);
-    if errors.is_empty() { report.verdict } else { report.verdict.max(Verdict::Inconclusive) }
+    unless_undelivered(report.verdict, [saved.and_then(Result::err), printed.err()])
+}
+
+/// Tells of any failure to save or to print a result, which then cannot be a pass.
+pub fn unless_undelivered(verdict: Verdict, failures: [Option<anyhow::Error>; 2]) -> Verdict {
+    failures
+        .iter()
+        .flatten()
+        .inspect(|error| complain(error))
+        .fold(verdict, |so_far, _| so_far.max(Verdict::Inconclusive))
+}
+
+/// The batch of the command that is running now.
+pub fn batch(fingerprint: String, planned_runs: usize) -> Batch {
+    let arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
+    let command = text::command(["chaos".to_owned()].into_iter().chain(arguments));
+    let version = env!("CARGO_PKG_VERSION").into();
+    Batch { command, version, seed: None, shard: None, fingerprint, planned_runs, stopped: None }
 }

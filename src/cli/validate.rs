@@ -17,7 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let work = self.work.load(&Default::default())?;
+        let work = self.work.load()?;
         let mut lines: Vec<_> = work.cells.iter().map(|(_, cell)| work::name(cell)).collect();
         for cell in &work.not_applicable {
             lines.push(format!("{}: n/a, {}", text::cell_name(&cell.plan, &cell.cell, &cell.target), cell.reason));

@@ -1,6 +1,6 @@
 //! The cells that a command line asks for. `run` and `validate` take the same flags, and find the same cells.
 
-use std::fmt::Write;
+use std::{ffi::OsString, fmt::Write, path::PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
@@ -36,6 +36,9 @@ pub struct WorkFlags {
     /// Take only part I of N, counted from 1; `chaos report` merges the parts
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// An unpacked Apache Kafka release, for the kafka target
+    #[arg(long, value_name = "DIR", env = "KAFKA_HOME", hide_env_values = true)]
+    kafka_home: Option<OsString>,
 }
 
 pub struct Work {
@@ -50,10 +53,14 @@ pub struct Work {
 }
 
 impl WorkFlags {
-    pub fn load(&self, options: &cluster::Options) -> Result<Work> {
+    pub fn kafka_home(&self) -> Option<PathBuf> {
+        self.kafka_home.clone().filter(|home| !home.is_empty()).map(PathBuf::from)
+    }
+
+    pub fn load(&self) -> Result<Work> {
         let mut overrides = self.settings.overrides(&self.matrix)?;
         (overrides.strict, overrides.repeat) = (self.strict, self.repeat);
-        overrides.kafka_version = cluster::users_kafka_version(&self.target, options)?;
+        overrides.kafka_version = cluster::users_kafka_version(&self.target, self.kafka_home().as_deref())?;
         let plans = plan::load_with_sources(&self.plans)?;
         let (mut cells, mut not_applicable, mut runs) = (Vec::new(), Vec::new(), 0);
         for (_, plan) in &plans {
@@ -96,6 +103,9 @@ impl WorkFlags {
         words.extend(self.settings.words());
         for (key, setting) in cell.settings.effective().iter().filter(|(_, setting)| setting.from == "matrix") {
             words.extend(["--matrix".into(), format!("{key}={}", setting.value)]);
+        }
+        if let Some(home) = self.kafka_home().filter(|_| cell.target == Target::Kafka) {
+            words.extend(["--kafka-home".into(), home.display().to_string()]);
         }
         words.extend(self.strict.then(|| "--strict".into()));
         words

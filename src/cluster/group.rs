@@ -4,7 +4,7 @@
 use std::{
     io,
     os::unix::process::ExitStatusExt,
-    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus},
+    process::{Child, ChildStdout, Command, ExitStatus},
 };
 
 use anyhow::Result;
@@ -22,18 +22,12 @@ pub struct Group {
     ticket: Option<Ticket>,
 }
 
-/// The ends of whichever streams the command asked to have piped.
-pub struct Pipes {
-    pub stdin: Option<ChildStdin>,
-    pub stdout: Option<ChildStdout>,
-    pub stderr: Option<ChildStderr>,
-}
-
 impl Group {
-    pub fn spawn(command: Command) -> Result<(Group, Pipes)> {
+    /// Also returns its stdout, if the command asked to have that piped.
+    pub fn spawn(command: Command) -> Result<(Group, Option<ChildStdout>)> {
         let (mut leader, ticket) = reaper::spawn(command)?;
-        let pipes = Pipes { stdin: leader.stdin.take(), stdout: leader.stdout.take(), stderr: leader.stderr.take() };
-        Ok((Group { leader, ticket: Some(ticket) }, pipes))
+        let stdout = leader.stdout.take();
+        Ok((Group { leader, ticket: Some(ticket) }, stdout))
     }
 
     pub fn id(&self) -> u32 {

@@ -3,19 +3,24 @@
 //! A target reports what it sees by recording events in the run's [`Journal`]: the controller's
 //! view, samples of the replicas, each send's outcome, each read, and any unplanned death.
 
+pub mod addresses;
+pub mod data;
 pub mod group;
 #[cfg_attr(not(feature = "kafka"), path = "kafka/absent.rs")]
 pub mod kafka;
 pub mod local;
-mod ours;
+pub mod ours;
 pub mod port;
 pub mod process;
 pub mod reaper;
-pub mod relay;
+mod relay;
 mod sim;
 pub mod tasks;
 
-use std::{path::PathBuf, rc::Rc};
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -95,8 +100,8 @@ pub struct Launch<'a> {
 }
 
 /// The version in `--kafka-home`, if one of these targets would use it.
-pub fn users_kafka_version(targets: &[Target], options: &Options) -> Result<Option<String>> {
-    options.kafka_home.as_deref().filter(|_| targets.contains(&Target::Kafka)).map(kafka::version_in).transpose()
+pub fn users_kafka_version(targets: &[Target], home: Option<&Path>) -> Result<Option<String>> {
+    home.filter(|_| targets.contains(&Target::Kafka)).map(kafka::version_in).transpose()
 }
 
 /// Checks, before anything starts, that this machine has what these cells need.
@@ -110,12 +115,15 @@ pub fn prepare(cells: &[&Cell], options: &Options) -> Result<()> {
 
 /// How many runs on this target the machine can hold at once without disturbing their timers.
 pub fn default_jobs(target: Target) -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     match target {
-        Target::Local => 6 * cores,
+        Target::Local => 6 * cores(),
         Target::Kafka => kafka::default_jobs(),
-        Target::Sim => cores,
+        Target::Sim => cores(),
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// The files that chaos itself holds open for one run of this cell, with some to spare. A long cut takes more,
@@ -130,7 +138,7 @@ pub fn open_files(cell: &Cell) -> usize {
     let nodes = usize::from(cell.cluster.brokers) + 1;
     // The ending has a producer and a reader of its own.
     let connections = (cell.workload.producers + cell.workload.consumers + 2) as usize * nodes;
-    let relayed = if relay::needed(&cell.steps) { 2 * (connections + 3 * nodes * nodes) } else { 0 };
+    let relayed = if addresses::need_relays(&cell.steps) { 2 * (connections + 3 * nodes * nodes) } else { 0 };
     8 * (nodes + 1) + per_connection * connections + relayed
 }
 

@@ -1,4 +1,4 @@
-//! The node processes of one run, and their data. None outlives the run, and a death that no
+//! The node processes of one run. None outlives the run, and a death that no
 //! action asked for makes the run inconclusive.
 
 use std::{
@@ -12,12 +12,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
-use tempfile::TempDir;
 
 use super::{
-    Options,
-    group::{Group, Pipes, obeyed},
-    reaper,
+    group::{Group, obeyed},
     tasks::Tasks,
 };
 use crate::{
@@ -62,17 +59,14 @@ impl Processes {
     }
 
     /// Does the part of an action that concerns processes: for a disk fault, that is the kill.
-    /// Returns the pipes of the nodes that it started.
-    pub async fn apply(&self, action: &Action) -> Result<Vec<(Node, Pipes)>> {
+    pub async fn apply(&self, action: &Action) -> Result<()> {
         match action {
-            Action::Kill(nodes) | Action::PowerLoss(nodes) | Action::Wipe(nodes) | Action::Corrupt(nodes) => {
-                self.end(nodes, Signal::SIGKILL).await?;
-            }
+            _ if action.kills() => self.end(action.nodes(), Signal::SIGKILL).await?,
             Action::Stop(nodes) => self.end(nodes, Signal::SIGTERM).await?,
             Action::Start(nodes) => {
                 // A `stop` that was given up on leaves its process behind.
                 self.end(nodes, Signal::SIGKILL).await?;
-                return nodes.iter().map(|&node| Ok((node, self.start(node)?))).collect();
+                nodes.iter().try_for_each(|&node| self.start(node))?;
             }
             Action::Pause(nodes) => {
                 for group in self.signal(nodes, Signal::SIGSTOP) {
@@ -82,7 +76,7 @@ impl Processes {
             Action::Resume(nodes) => drop(self.signal(nodes, Signal::SIGCONT)),
             _ => {}
         }
-        Ok(Vec::new())
+        Ok(())
     }
 
     /// The id of the node's process, unless it is down.
@@ -98,11 +92,11 @@ impl Processes {
         }
     }
 
-    fn start(&self, node: Node) -> Result<Pipes> {
+    fn start(&self, node: Node) -> Result<()> {
         let log = self.log(node);
         let file = File::options().create(true).append(true).open(&log);
         let file = file.with_context(|| format!("cannot write {}", log.display()))?;
-        let (group, pipes) = Group::spawn((self.prepare)(node, file)?).with_context(|| format!("starting {node}"))?;
+        let (group, _) = Group::spawn((self.prepare)(node, file)?).with_context(|| format!("starting {node}"))?;
         let group = Rc::new(group);
         let running = Rc::new(Running { node, log, group: RefCell::new(Some(group.clone())), asked: Cell::new(None) });
         self.running.borrow_mut().insert(node, running.clone());
@@ -111,7 +105,7 @@ impl Processes {
             running.bury(group.exited().await?, &journal);
             Ok(())
         });
-        Ok(pipes)
+        Ok(())
     }
 
     fn select(&self, nodes: &[Node]) -> Vec<(Rc<Running>, Rc<Group>)> {
@@ -162,36 +156,5 @@ impl Running {
             let message = format!("{} died unplanned ({how}): see {}", self.node, self.log.display());
             journal.problem(ProblemKind::Sick, message);
         }
-    }
-}
-
-/// Where the nodes of one run keep their data. Unless it is to be kept, it is removed on drop, so
-/// drop the [`Processes`] first.
-pub enum DataFolder {
-    Kept(PathBuf),
-    Scratch(TempDir),
-}
-
-impl DataFolder {
-    pub fn new(options: &Options, run_folder: &Path) -> Result<DataFolder> {
-        if options.keep_data {
-            let path = std::path::absolute(run_folder.join("data"))?;
-            fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
-            return Ok(DataFolder::Kept(path));
-        }
-        let scratch = tempfile::Builder::new().prefix("run-").tempdir_in(reaper::scratch()?);
-        Ok(DataFolder::Scratch(scratch.context("cannot make a scratch folder")?))
-    }
-
-    pub fn path(&self) -> &Path {
-        match self {
-            DataFolder::Kept(path) => path,
-            DataFolder::Scratch(folder) => folder.path(),
-        }
-    }
-
-    /// The node's own folder, which the target creates.
-    pub fn of(&self, node: Node) -> PathBuf {
-        self.path().join(node.to_string())
     }
 }

@@ -1,7 +1,5 @@
-//! The addresses of a run's nodes, and the relays that put faults on the links between them.
-//!
-//! Each node listens on one port and advertises another, where its relay listens. The relay learns
-//! who is calling from a connection's first bytes. A plan with no link step gets no relays.
+//! The relays that put faults on the links between nodes, and between them and the clients.
+//! Each listens while its node is up, and learns who is calling from a connection's first bytes.
 
 use std::{
     cell::{Cell, RefCell},
@@ -27,7 +25,6 @@ use crate::{
     action::{Action, Flow, Links},
     history::Journal,
     node::{Node, Peer},
-    plan::{Step, Verb},
 };
 
 const CHUNK: usize = 64 << 10;
@@ -37,90 +34,7 @@ const MOST_HELD: usize = 32 << 20;
 /// Tells the source of a connection from its first bytes, or `None` if it needs more of them.
 pub type Identify = fn(&[u8]) -> Option<Peer>;
 
-/// Whether any of these steps faults a link.
-pub fn needed(steps: &[Step]) -> bool {
-    steps.iter().any(|step| match step {
-        Step::Cut { .. } | Step::Delay { .. } | Step::Reset { .. } | Step::On(Verb::Isolate, _) => true,
-        Step::Repeat { steps, .. } => needed(steps),
-        _ => false,
-    })
-}
-
-pub struct Network {
-    ports: BTreeMap<Node, Port>,
-    relays: Option<Rc<Relays>>,
-}
-
-impl Network {
-    /// Reserves the ports. With `identify` there are relays, each listening while its node is up.
-    pub fn new(journal: &Journal, nodes: impl Iterator<Item = Node>, identify: Option<Identify>) -> Result<Network> {
-        let nodes: Vec<Node> = nodes.collect();
-        let reserve = || -> Result<BTreeMap<Node, Port>> {
-            nodes.iter().map(|&node| Ok((node, Port::reserve().context("cannot reserve a loopback port")?))).collect()
-        };
-        let relays = match identify {
-            None => None,
-            Some(identify) => Some(Rc::new(Relays {
-                journal: journal.clone(),
-                identify,
-                ports: reserve()?,
-                links: RefCell::default(),
-                changed: Notify::new(),
-                listeners: RefCell::default(),
-                connections: RefCell::default(),
-            })),
-        };
-        Ok(Network { ports: reserve()?, relays })
-    }
-
-    /// Where the node itself listens. No fault applies here, so it is also where probes go.
-    pub fn direct(&self, node: Node) -> SocketAddr {
-        self.ports[&node].address
-    }
-
-    /// Where other nodes and the workload's clients reach the node.
-    pub fn advertised(&self, node: Node) -> SocketAddr {
-        self.relays.as_ref().map_or(&self.ports, |relays| &relays.ports)[&node].address
-    }
-
-    /// Call it with every action, the first `Start` included, once the processes have obeyed it.
-    pub async fn apply(&self, action: &Action) -> Result<()> {
-        let Some(relays) = &self.relays else { return Ok(()) };
-        relays.links.borrow_mut().apply(action);
-        match action {
-            Action::Start(nodes) => {
-                for &node in nodes {
-                    relays.listeners.borrow_mut().remove(&node);
-                    let listener = relays.ports[&node].listen().await.context("cannot open a relay")?;
-                    let accept = relays.clone().accept(listener, node, self.direct(node));
-                    let task = Task::spawn(&relays.journal, format!("the relay of {node}"), accept);
-                    relays.listeners.borrow_mut().insert(node, task);
-                }
-            }
-            Action::Kill(nodes)
-            | Action::Stop(nodes)
-            | Action::PowerLoss(nodes)
-            | Action::Wipe(nodes)
-            | Action::Corrupt(nodes) => nodes.iter().for_each(|&node| relays.bury(node)),
-            Action::Reset(flows) => relays.connections.borrow_mut().retain(|(connection, _)| {
-                !connection.flows().is_some_and(|both| both.iter().any(|flow| flows.contains(flow)))
-            }),
-            _ => {}
-        }
-        relays.changed.notify_waiters();
-        Ok(())
-    }
-}
-
-impl Drop for Network {
-    fn drop(&mut self) {
-        if let Some(relays) = &self.relays {
-            drop((relays.listeners.take(), relays.connections.take()));
-        }
-    }
-}
-
-struct Relays {
+pub struct Relays {
     journal: Journal,
     identify: Identify,
     ports: BTreeMap<Node, Port>,
@@ -145,6 +59,43 @@ impl Connection {
 }
 
 impl Relays {
+    pub fn new(journal: &Journal, identify: Identify, ports: BTreeMap<Node, Port>) -> Relays {
+        let (links, changed, listeners, connections) = Default::default();
+        Relays { journal: journal.clone(), identify, ports, links, changed, listeners, connections }
+    }
+
+    pub fn address(&self, node: Node) -> SocketAddr {
+        self.ports[&node].address
+    }
+
+    /// `direct` tells where a node itself listens.
+    pub async fn apply(self: &Rc<Self>, action: &Action, direct: impl Fn(Node) -> SocketAddr) -> Result<()> {
+        self.links.borrow_mut().apply(action);
+        match action {
+            Action::Start(nodes) => {
+                for &node in nodes {
+                    self.listeners.borrow_mut().remove(&node);
+                    let listener = self.ports[&node].listen().await.context("cannot open a relay")?;
+                    let accept = self.clone().accept(listener, node, direct(node));
+                    let task = Task::spawn(&self.journal, format!("the relay of {node}"), accept);
+                    self.listeners.borrow_mut().insert(node, task);
+                }
+            }
+            Action::Reset(flows) => self.connections.borrow_mut().retain(|(connection, _)| {
+                !connection.flows().is_some_and(|both| both.iter().any(|flow| flows.contains(flow)))
+            }),
+            _ if action.ends() => action.nodes().iter().for_each(|&node| self.bury(node)),
+            _ => {}
+        }
+        self.changed.notify_waiters();
+        Ok(())
+    }
+
+    /// Ends the tasks, each of which keeps the relays alive.
+    pub fn close(&self) {
+        drop((self.listeners.take(), self.connections.take()));
+    }
+
     /// Refuses connections to a dead node, and drops those of its bytes that a fault holds up.
     fn bury(&self, node: Node) {
         self.listeners.borrow_mut().remove(&node);

@@ -132,8 +132,8 @@ impl Simulator {
 impl Host for Simulator {
     async fn apply(&self, action: &Action) -> Result<()> {
         self.shared.touch(|world| match action {
-            Action::Kill(nodes) | Action::PowerLoss(nodes) | Action::Wipe(nodes) | Action::Corrupt(nodes) => {
-                nodes.iter().for_each(|&node| world.kill(id(node)));
+            Action::Kill(_) | Action::PowerLoss(_) | Action::Wipe(_) | Action::Corrupt(_) => {
+                action.nodes().iter().for_each(|&node| world.kill(id(node)));
                 if let Some((nodes, fault)) = ours::disk_fault(action) {
                     nodes.iter().for_each(|&node| world.damage(id(node), fault));
                 }

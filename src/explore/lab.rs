@@ -42,6 +42,8 @@ pub struct Played {
     pub symptoms: BTreeMap<Symptom, Evidence>,
     /// A step had a problem, so those after it were not played.
     pub derailed: bool,
+    /// Its log was read back, so that any anomaly would have been seen.
+    pub judged: bool,
     pub elections: Vec<Election>,
     pub acked: u64,
     pub simulated: Duration,
@@ -110,6 +112,7 @@ pub fn play(cell: &Cell, seed: u64, script: Script) -> Result<Played> {
 struct Watcher {
     in_steps: bool,
     began: bool,
+    acked: bool,
     played: Played,
 }
 
@@ -117,6 +120,7 @@ impl Watcher {
     fn see(&mut self, entry: &Entry) {
         match &entry.event {
             Event::Step { .. } => (self.began, self.in_steps) = (true, true),
+            Event::Acked { .. } => self.acked = true,
             Event::Ending => self.in_steps = false,
             Event::Partition(state) if self.began => self.played.elections.extend(state.election),
             Event::Problem(Problem { kind: ProblemKind::Stuck | ProblemKind::Outage, .. }) if self.in_steps => {
@@ -139,15 +143,19 @@ impl Watcher {
     }
 
     fn conclude(mut self, audit: Audit) -> Played {
-        // A panic in the audit itself is in no history.
-        if let Some(problem) = audit.problems.first().filter(|_| !self.played.derailed) {
+        // The audit's own problems, a panic among them, are in no history.
+        let is_ours = |problem: &&Problem| match problem.kind {
+            ProblemKind::Invariant => true,
+            ProblemKind::Sick if self.acked => true,
+            _ => !self.played.derailed,
+        };
+        if let Some(problem) = audit.problems.iter().find(is_ours) {
             self.bug(problem);
         }
-        let mut played = Played { acked: audit.counts.acked, ..self.played };
+        let mut played = Played { acked: audit.counts.acked, judged: audit.counts.lost.is_some(), ..self.played };
         if played.symptoms.is_empty() {
-            let follows_from_another =
-                |kind: Anomaly| kind.cause().is_some_and(|cause| audit.counts.anomaly(cause) > Some(0));
-            for finding in audit.findings.into_iter().filter(|finding| !follows_from_another(finding.kind)) {
+            for finding in audit.findings.into_iter().filter(|finding| !audit.counts.follows_from_another(finding.kind))
+            {
                 let evidence = Evidence { records: finding.count, explanation: finding.explanation };
                 played.symptoms.entry(Symptom::Anomaly(finding.kind, finding.cause)).or_insert(evidence);
             }

@@ -11,6 +11,7 @@ use super::{
     shrink::{MEASURE, Shrunk},
 };
 use crate::{
+    audit::Verdict,
     expect::Anomaly,
     history::Election,
     plan::{Cell, Target},
@@ -36,6 +37,8 @@ pub struct Coverage {
     pub schedules: u64,
     /// Those of them in which a step could not finish, so that the ending came early.
     pub cut_short: u64,
+    /// Those of them whose log could not be read back.
+    pub unjudged: u64,
     pub faults: BTreeMap<Fault, u64>,
     pub elections: BTreeMap<Election, u64>,
     /// Distinct combinations of roles, processes and links.
@@ -57,6 +60,7 @@ impl Coverage {
 
     pub(super) fn add(&mut self, schedule: &Schedule, played: &Played) {
         self.schedules += 1;
+        self.unjudged += u64::from(!played.judged);
         self.cut_short += u64::from(played.derailed);
         schedule.faults().for_each(|fault| *self.faults.entry(fault).or_default() += 1);
         played.elections.iter().for_each(|&election| *self.elections.entry(election).or_default() += 1);
@@ -110,6 +114,18 @@ impl Outcome {
             list.push(Discovery::new(lab, symptom, schedules, shrunk, folder, list.len() + 1));
         }
         outcome
+    }
+
+    /// A pass takes a whole search that judged some schedule and met no bug of ours.
+    pub fn verdict(&self, interrupted: bool) -> Verdict {
+        let judged_none = self.coverage.acked == 0 || self.coverage.unjudged == self.coverage.schedules;
+        if !self.findings.is_empty() {
+            Verdict::Fail
+        } else if interrupted || judged_none || !self.bugs.is_empty() {
+            Verdict::Inconclusive
+        } else {
+            Verdict::Pass
+        }
     }
 
     pub fn discoveries_mut(&mut self) -> impl Iterator<Item = &mut Discovery> {

@@ -18,6 +18,9 @@ pub struct Header {
     pub cell: IndexMap<String, String>,
     /// Counts from 1.
     pub repeat: u32,
+    /// How many runs its cell has in all.
+    #[serde(default)]
+    pub repeats: u32,
     pub seed: u64,
     pub brokers: u8,
     pub partitions: u32,
@@ -36,6 +39,13 @@ pub struct Effective {
     /// Handed to a program of the user's, which may have ignored it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub offered: bool,
+}
+
+impl Effective {
+    /// `FILE:LINE`, if it came from a file of the user's.
+    pub fn place_in_file(&self) -> Option<&str> {
+        self.from.contains(':').then_some(&self.from)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

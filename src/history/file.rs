@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, Event, FORMAT, Header, Span, lines::Lines};
 use crate::node::Node;
 
+/// Its name in a run's folder.
+pub const HISTORY_FILE: &str = "history.jsonl";
 pub const MAX_PARTITIONS: u32 = 1 << 16;
 /// The highest offset or sequence number. With `MAX_SPAN`, it keeps every sum within 64 bits.
 pub const MAX_NUMBER: u64 = 1 << 62;
@@ -78,19 +80,18 @@ impl Saved {
         if path.exists() && !path.is_file() {
             return Ok(false);
         }
-        Ok(Lines::open(path)?.next()?.is_some_and(|(_, line)| serde_json::from_slice::<Version>(line).is_ok()))
+        Ok(Lines::open(path)?.next()?.is_some_and(|(_, line)| serde_json::from_str::<Version>(line).is_ok()))
     }
 
     pub fn open(path: &Path) -> Result<Saved> {
         let mut lines = Lines::open(path)?;
-        let header = parse_header(lines.next()?.map_or(&[], |(_, line)| line));
+        let header = parse_header(lines.next()?.map_or("", |(_, line)| line));
         Ok(Saved { header: header.map_err(|error| anyhow!("{}: {error}", lines.place()))?, lines })
     }
 
     pub fn next_entry(&mut self) -> Result<Option<Entry>> {
         let Some((_, line)) = self.lines.next()? else { return Ok(None) };
-        // Checking the whole line once is quicker than checking each of its strings.
-        match str::from_utf8(line).map_or_else(|_| serde_json::from_slice(line), serde_json::from_str::<Entry>) {
+        match serde_json::from_str::<Entry>(line) {
             Ok(entry) => match check(&entry.event, self.header.partitions) {
                 Ok(()) => Ok(Some(entry)),
                 Err(error) => bail!("{}: {error}", self.lines.place()),
@@ -101,13 +102,13 @@ impl Saved {
     }
 }
 
-fn parse_header(line: &[u8]) -> Result<Header> {
-    let Ok(Version { format }) = serde_json::from_slice(line) else {
+fn parse_header(line: &str) -> Result<Header> {
+    let Ok(Version { format }) = serde_json::from_str(line) else {
         bail!("this is not a history: give the history.jsonl in a run's folder");
     };
     ensure!(format == FORMAT, "the history has format {format}, and this chaos reads format {FORMAT}: upgrade chaos");
     let header: Header =
-        serde_json::from_slice(line).map_err(|error| anyhow!("the header is damaged: {}", without_place(&error)))?;
+        serde_json::from_str(line).map_err(|error| anyhow!("the header is damaged: {}", without_place(&error)))?;
     ensure!((1..=MAX_PARTITIONS).contains(&header.partitions), "a history holds 1 to {MAX_PARTITIONS} partitions");
     ensure!(header.brokers <= Node::MAX_BROKERS, "a history holds at most {} brokers", Node::MAX_BROKERS);
     Ok(header)

@@ -9,6 +9,6 @@ pub mod verifiable;
 mod view;
 
 pub use event::*;
-pub use file::{Saved, Writer};
+pub use file::{HISTORY_FILE, Saved, Writer};
 pub use journal::Journal;
 pub use view::{NodeView, Process, Traffic, View};

@@ -48,6 +48,8 @@ pub struct NodeView {
     pub fenced: bool,
     /// How often the controller has fenced the broker while it was serving.
     pub lapses: u32,
+    /// Nothing has been done to it since a `corrupt`.
+    pub corrupted: bool,
     /// `epoch` when the process was last started.
     epoch_at_start: Option<u64>,
 }
@@ -162,19 +164,14 @@ impl View {
 
     fn act(&mut self, action: &Action) {
         self.links.apply(action);
-        let (nodes, process) = match action {
-            Action::Kill(nodes)
-            | Action::Stop(nodes)
-            | Action::PowerLoss(nodes)
-            | Action::Wipe(nodes)
-            | Action::Corrupt(nodes) => (nodes, Process::Down),
-            Action::Start(nodes) | Action::Resume(nodes) => (nodes, Process::Running),
-            Action::Pause(nodes) => (nodes, Process::Paused),
-            _ => return,
-        };
-        for node in nodes {
+        for node in action.nodes() {
             let node = &mut self.nodes[usize::from(node.id())];
-            node.process = process;
+            node.process = match action {
+                Action::Pause(_) => Process::Paused,
+                _ if action.ends() => Process::Down,
+                _ => Process::Running,
+            };
+            node.corrupted = matches!(action, Action::Corrupt(_));
             if matches!(action, Action::Start(_)) {
                 node.epoch_at_start = node.epoch;
             }

@@ -1,12 +1,11 @@
 //! Finds the plans that a command line names, and reads files as text.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, Read},
     path::{Path, PathBuf},
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use indexmap::IndexMap;
 
 use super::{
@@ -14,14 +13,13 @@ use super::{
     error::{closest, quote},
     limits,
 };
+use crate::text_file;
 
 /// Each argument is a file, a folder of plans, or the name of a built-in plan.
 /// A plan that is named twice is loaded once.
 pub fn load(arguments: &[String]) -> Result<Vec<Plan>> {
     Ok(load_with_sources(arguments)?.into_iter().map(|(_, plan)| plan).collect())
 }
-
-const BUILT_IN: &str = "the built-in ";
 
 /// Like [`load`], and pairs each plan with the argument that would load it alone.
 pub fn load_with_sources(arguments: &[String]) -> Result<Vec<(String, Plan)>> {
@@ -30,7 +28,7 @@ pub fn load_with_sources(arguments: &[String]) -> Result<Vec<(String, Plan)>> {
         for (source, plan) in load_one(argument)? {
             match plans.get(&plan.name) {
                 Some((first, other)) if *other != plan => {
-                    let what = format!("another plan, {first}, is also named {}", quote(&plan.name));
+                    let what = format!("another plan, from {first}, is also named {}", quote(&plan.name));
                     return Err(Error::new(
                         source,
                         what,
@@ -42,14 +40,14 @@ pub fn load_with_sources(arguments: &[String]) -> Result<Vec<(String, Plan)>> {
             }
         }
     }
-    Ok(plans.into_values().map(|(source, plan)| (source.trim_start_matches(BUILT_IN).to_owned(), plan)).collect())
+    Ok(plans.into_values().collect())
 }
 
 fn load_one(argument: &str) -> Result<Vec<(String, Plan)>> {
     let path = Path::new(argument);
     // A folder does not hide a built-in plan, since it may well be the output of that plan's last run.
     if let Some(text) = builtin::text(argument).filter(|_| !path.is_file()) {
-        return Ok(vec![(format!("{BUILT_IN}{argument}"), Plan::parse(argument, &text)?)]);
+        return Ok(vec![(argument.to_owned(), Plan::parse(argument, &text)?)]);
     }
     if matches!(path.try_exists(), Ok(false)) {
         let names = builtin::names();
@@ -85,14 +83,12 @@ pub(super) fn has_extension(file: &Path, extensions: &[&str]) -> bool {
     file.extension().is_some_and(|found| extensions.iter().any(|extension| found.eq_ignore_ascii_case(extension)))
 }
 
-/// UTF-8, or UTF-16 with its byte order mark.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| decoder.build(file).take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+    text_file::open(path)
+        .and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| unreadable(path, &error))?;
+    // The limit may have cut a character in two.
     let text = String::from_utf8_lossy(&bytes).into_owned();
     check_text(&path.display().to_string(), &text)?;
     Ok(text)

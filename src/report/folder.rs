@@ -1,24 +1,23 @@
-//! The `--out` folder. chaos lists there every file that it writes, and replaces or removes only those.
+//! The `--out` folder: its reports, and a folder for each run. Whatever is written goes in its [`Ledger`].
 
 use std::{
-    collections::HashSet,
     fs::{self, File, TryLockError},
     io::{self, Read, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    sync::Mutex,
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
 use nix::sys::statvfs::statvfs;
-use serde::{Deserialize, Serialize};
 
-use super::{Format, Report, html, junit, result::is_inside, text};
-use crate::run::HISTORY_FILE;
+use super::{
+    Format, Report, html, junit,
+    ledger::{Ledger, Written, unusable},
+    text,
+};
+use crate::history::HISTORY_FILE;
 
 pub const REPORT_FILE: &str = "report.json";
-const LEDGER_FILE: &str = ".chaos-files";
-const LEDGER_HEADING: &str = "# The files that chaos wrote here, and may replace.\n";
 const DEFAULT_PARENT: &str = "reports/runs";
 const MAX_NAME: usize = 120;
 const REPORT_BYTES_PER_RUN: u64 = 32 << 10;
@@ -35,24 +34,8 @@ const RENDERINGS: [(&str, Render); 4] = [
 /// Locked for as long as this value lives.
 pub struct Folder {
     path: PathBuf,
-    ledger: Mutex<File>,
-    /// What earlier commands wrote, oldest first.
-    earlier: Vec<Written>,
+    ledger: Ledger,
     _lock: File,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Written {
-    path: PathBuf,
-    /// Kept for reports and plans, which people edit: once changed, such a file is theirs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    digest: Option<String>,
-}
-
-impl Written {
-    fn is_unchanged(&self, path: &Path) -> bool {
-        self.digest.as_ref().is_none_or(|digest| fs::read(path).is_ok_and(|content| text::digest(&content) == *digest))
-    }
 }
 
 impl Folder {
@@ -75,41 +58,20 @@ impl Folder {
             }
             Err(TryLockError::Error(error)) => return Err(unusable(&path, &error)),
         }
-        let earlier = read_ledger(&path)?;
-        for (name, _) in RENDERINGS {
-            ensure!(is_replaceable(&path, name, &earlier), not_ours(&path.join(name)));
-        }
-        // Appending to an earlier ledger would work even in a read-only folder.
-        let ledger = tempfile::tempfile_in(&path).and_then(|_| open_ledger(&path));
-        let ledger = Mutex::new(ledger.map_err(|error| unusable(&path, &error))?);
-        Ok(Folder { path, ledger, earlier, _lock: lock })
+        let ledger = Ledger::open(&path, &RENDERINGS.map(|(name, _)| name))?;
+        Ok(Folder { path, ledger, _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Removes what earlier commands wrote. A folder stays if anything else has been put in it.
-    pub fn clear(&mut self) -> Result<()> {
-        let root = self.path.canonicalize()?;
-        for written in std::mem::take(&mut self.earlier).iter().rev().filter(|written| is_inside(&written.path)) {
-            let path = root.join(&written.path);
-            let no_link_on_the_way =
-                path.parent().is_some_and(|parent| parent.canonicalize().is_ok_and(|is| is == parent));
-            let removed = match path.symlink_metadata() {
-                Ok(found) if no_link_on_the_way && found.is_dir() => fs::remove_dir(&path),
-                Ok(found) if no_link_on_the_way && found.is_file() && written.is_unchanged(&path) => {
-                    fs::remove_file(&path)
-                }
-                _ => Ok(()),
-            };
-            if let Err(error) = removed
-                && error.kind() != io::ErrorKind::DirectoryNotEmpty
-            {
-                return Err(unusable(&path, &error));
-            }
+    /// Removes what earlier commands wrote, unless that would take one of this command's `inputs`.
+    pub fn clear(&mut self, inputs: &[&str]) -> Result<()> {
+        if let Some(input) = inputs.iter().find(|input| self.ledger.lists(input.as_ref())) {
+            bail!("{input} is earlier output in --out, which this command would replace\nhelp: choose another --out");
         }
-        Ok(self.ledger.get_mut().expect("no writer panics").set_len(LEDGER_HEADING.len() as u64)?)
+        self.ledger.clear()
     }
 
     /// Holds room for the reports of this many runs until the file is dropped, so that histories cannot take it all.
@@ -129,7 +91,7 @@ impl Folder {
         let mut name = plain.join("-");
         name.truncate(MAX_NAME);
         let name = create_unique(&self.path, &name).with_context(|| self.cannot_write(name.as_ref()))?;
-        self.note([name.clone(), name.join(HISTORY_FILE)].map(|path| Written { path, digest: None }))?;
+        self.ledger.note([name.clone(), name.join(HISTORY_FILE)].map(|path| Written { path, digest: None }))?;
         Ok(name)
     }
 
@@ -147,7 +109,7 @@ impl Folder {
                 written.push(Written { path, digest: None });
             }
         }
-        self.note(written)
+        self.ledger.note(written)
     }
 
     /// Makes this the home of runs that were saved elsewhere, by copying their histories in.
@@ -156,7 +118,7 @@ impl Folder {
         let root = self.path.canonicalize()?;
         let within = |history: &Path| Some(history.canonicalize().ok()?.strip_prefix(&root).ok()?.to_owned());
         if !report.runs.iter().filter_map(|run| run.saved_at.as_deref()).any(|history| within(history).is_some()) {
-            self.clear()?;
+            self.clear(&[])?;
         }
         for run in &mut report.runs {
             run.history = None;
@@ -181,7 +143,7 @@ impl Folder {
     pub fn add_file(&self, name: &Path, content: &str) -> Result<PathBuf> {
         if let Some(parent) = name.parent().filter(|parent| !self.path.join(parent).exists()) {
             fs::create_dir(self.path.join(parent)).with_context(|| self.cannot_write(parent))?;
-            self.note([Written { path: parent.into(), digest: None }])?;
+            self.ledger.note([Written { path: parent.into(), digest: None }])?;
         }
         let stem = name.file_stem().unwrap_or_default().to_string_lossy();
         let extension = name.extension().unwrap_or_default();
@@ -192,7 +154,7 @@ impl Folder {
     }
 
     fn write(&self, name: &Path, content: &str) -> Result<()> {
-        self.note([Written { path: name.into(), digest: Some(text::digest(content.as_bytes())) }])?;
+        self.ledger.note([Written { path: name.into(), digest: Some(text::digest(content.as_bytes())) }])?;
         let write = || -> io::Result<()> {
             let readable = fs::Permissions::from_mode(0o666);
             let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(&self.path)?;
@@ -201,15 +163,6 @@ impl Folder {
             Ok(())
         };
         write().with_context(|| self.cannot_write(name))
-    }
-
-    fn note(&self, written: impl IntoIterator<Item = Written>) -> Result<()> {
-        let mut lines = String::new();
-        for one in written {
-            lines += &(serde_json::to_string(&one)? + "\n");
-        }
-        let mut ledger = self.ledger.lock().expect("no writer panics");
-        ledger.write_all(lines.as_bytes()).with_context(|| self.cannot_write(LEDGER_FILE.as_ref()))
     }
 
     fn cannot_write(&self, name: &Path) -> String {
@@ -227,51 +180,4 @@ fn create_unique(parent: &Path, name: &str) -> io::Result<PathBuf> {
         }
     }
     unreachable!("a folder holds fewer names than there are numbers")
-}
-
-fn read_ledger(folder: &Path) -> Result<Vec<Written>> {
-    let path = folder.join(LEDGER_FILE);
-    let Ok(found) = path.symlink_metadata() else { return Ok(Vec::new()) };
-    ensure!(found.is_file(), not_ours(&path));
-    let mut content = String::new();
-    File::open(&path)
-        .and_then(|mut file| file.read_to_string(&mut content))
-        .map_err(|error| unusable(&path, &error))?;
-    ensure!(content.is_empty() || content.starts_with(LEDGER_HEADING), not_ours(&path));
-    // A line cut short by a full disk claims nothing.
-    Ok(content.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
-}
-
-fn open_ledger(folder: &Path) -> io::Result<File> {
-    let mut options = File::options();
-    let mut ledger =
-        options.append(true).create(true).custom_flags(nix::libc::O_NOFOLLOW).open(folder.join(LEDGER_FILE))?;
-    let opening = if ledger.metadata()?.len() == 0 { LEDGER_HEADING } else { "\n" };
-    ledger.write_all(opening.as_bytes())?;
-    Ok(ledger)
-}
-
-/// Whether this report is absent, or just as chaos left it.
-fn is_replaceable(folder: &Path, name: &str, earlier: &[Written]) -> bool {
-    let path = folder.join(name);
-    let Ok(found) = path.symlink_metadata() else { return true };
-    let ours = earlier.iter().filter(|written| written.path == Path::new(name));
-    let digests: HashSet<_> = ours.filter_map(|written| written.digest.as_ref()).collect();
-    found.is_file()
-        && !digests.is_empty()
-        && fs::read(path).is_ok_and(|content| digests.contains(&text::digest(&content)))
-}
-
-fn not_ours(path: &Path) -> String {
-    let path = path.display();
-    format!("{path} was not written by chaos, or has been changed since\nhelp: move it away, or choose another --out")
-}
-
-fn unusable(path: &Path, error: &io::Error) -> anyhow::Error {
-    let help = match error.raw_os_error() {
-        Some(nix::libc::EMFILE) => "raise `ulimit -n`",
-        Some(nix::libc::ENOSPC) => "make room, or give --out a folder on another disk",
-        _ => "give --out a folder that you can write to",
-    };
-    anyhow!("cannot write to {}: {error}\nhelp: {help}", path.display())
 }

@@ -7,6 +7,8 @@ mod folder;
 mod grid;
 mod html;
 mod junit;
+mod ledger;
+mod load;
 mod markdown;
 mod merge;
 mod notes;

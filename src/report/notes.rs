@@ -89,13 +89,7 @@ fn key(finding: &Finding) -> (Anomaly, &str) {
 
 /// A cell's findings, less those that merely come with a loss or a duplicate in the same run.
 fn telling<'a>(cell: &Cell<'a>) -> impl Iterator<Item = &'a Finding> {
-    cell.runs.iter().flat_map(|&run| {
-        run.findings.iter().filter(|finding| match finding.kind {
-            Anomaly::Vanished | Anomaly::Skipped | Anomaly::Misplaced => run.counts.lost.unwrap_or(0) == 0,
-            Anomaly::Reordered => run.counts.duplicated.unwrap_or(0) == 0,
-            _ => true,
-        })
-    })
+    cell.runs.iter().flat_map(|&run| run.findings.iter().filter(|found| !run.counts.follows_from_another(found.kind)))
 }
 
 /// Each cause's example comes from a failing cell if there is one, and then from where the cause
@@ -154,16 +148,16 @@ impl<'a> Complaint<'a> {
 
 /// The user's lines, and the defaults that matter because their files leave them unset. Those to edit come first.
 fn from_files(run: &RunResult) -> Vec<String> {
-    if !run.settings.values().any(|setting| is_file_and_line(&setting.from)) {
+    if !run.settings.values().any(|setting| setting.place_in_file().is_some()) {
         return Vec::new();
     }
     let advised = |key: &str| run.findings.iter().flat_map(|finding| &finding.advice).any(|to| to.contains_key(key));
     let mut lines = Vec::new();
-    for (key, Effective { value, from, .. }) in run.settings.iter() {
+    for (key, setting @ Effective { value, from, .. }) in run.settings.iter() {
         // With one copy, a plan's first step on a follower finds none, so there is no finding to give advice.
         let to_edit = advised(key) || key == "replication.factor" && value == "1";
         let hint = if to_edit { " (change this)" } else { "" };
-        if is_file_and_line(from) {
+        if setting.place_in_file().is_some() {
             lines.push((!to_edit, format!("{key}={value} from {from}{hint}")));
         } else if to_edit && from == "default" {
             lines.push((false, format!("{key}={value} by default, since no file sets it{hint}")));
@@ -171,10 +165,6 @@ fn from_files(run: &RunResult) -> Vec<String> {
     }
     lines.sort_by_key(|(later, _)| *later);
     lines.into_iter().map(|(_, line)| line).collect()
-}
-
-fn is_file_and_line(source: &str) -> bool {
-    source.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u64>().is_ok())
 }
 
 /// The whole report in one sentence.

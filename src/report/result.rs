@@ -1,27 +1,18 @@
 //! The content of `report.json`. Later versions must go on reading it: add optional fields, and change none.
 
-use std::{
-    fmt,
-    fs::File,
-    io::BufReader,
-    path::{Component, Path, PathBuf},
-    str::FromStr,
-    sync::Arc,
-};
+use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use encoding_rs_io::DecodeReaderBytes;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::text;
 use crate::{
     audit::{self, Audit, Counts, Finding, Judgement, Latency, Timeline, Verdict},
-    expect::{Bound, Expectation, Measure},
+    expect::Expectation,
     history::{Effective, Problem},
 };
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
@@ -124,51 +115,14 @@ impl Report {
             self.verdict = self.verdict.max(Verdict::Inconclusive);
         }
     }
-
-    /// Reads a saved `report.json`, given the file or its folder.
-    pub fn load(path: &Path) -> Result<Report> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-
-        let file = if path.is_dir() { path.join(super::REPORT_FILE) } else { path.to_owned() };
-        let name = file.display();
-        let help = "help: name a folder that `chaos run --out` wrote";
-        // Read as a stream, so that a huge file of something else is refused at its first byte.
-        let open = || match File::open(&file) {
-            Ok(file) => Ok(BufReader::new(DecodeReaderBytes::new(file))),
-            Err(error) => Err(anyhow!("cannot read {name}: {error}\n{help}")),
-        };
-        let Version { format } = serde_json::from_reader(open()?)
-            .map_err(|error| anyhow!("{name} is not a report of chaos: {error}\n{help}"))?;
-        ensure!(format <= FORMAT, "{name} has format {format}, which needs a later version of chaos");
-        let mut report: Report = serde_json::from_reader(open()?).with_context(|| format!("{name} is damaged"))?;
-        for run in &mut report.runs {
-            let Some(history) = &run.history else { continue };
-            ensure!(is_inside(history), "{name} names a history outside its folder: {}", history.display());
-            run.saved_at = Some(file.with_file_name(history));
-        }
-        Ok(report)
-    }
-}
-
-/// Whether this relative path, read as text, stays in the folder that it starts from.
-pub(super) fn is_inside(path: &Path) -> bool {
-    path.file_name().is_some() && path.components().all(|part| matches!(part, Component::Normal(_)))
 }
 
 impl RunResult {
-    /// Judges the repeats of one cell. If some are missing, a lower bound on an anomaly fails none of them.
-    pub fn judge(repeats: &[&Audit], all_present: bool) -> Vec<RunResult> {
+    /// Judges the repeats of one cell.
+    pub fn judge(repeats: &[&Audit]) -> Vec<RunResult> {
         let Some(expect) = repeats.first().map(|first| &first.header.expect) else { return Vec::new() };
         let figures: Vec<_> = repeats.iter().map(|audit| audit.figures()).collect();
-        let mut judgements = audit::verdict(expect, &figures);
-        if !all_present {
-            for (judgement, lenient) in judgements.iter_mut().zip(audit::verdict(&upper_bounds(expect), &figures)) {
-                judgement.verdict = judgement.verdict.min(lenient.verdict.max(Verdict::Inconclusive));
-            }
-        }
+        let judgements = audit::verdict(expect, &figures);
         let settings = Arc::new(repeats[0].header.settings.clone());
         repeats.iter().zip(judgements).map(|(audit, judgement)| RunResult::new(audit, judgement, &settings)).collect()
     }
@@ -198,26 +152,6 @@ impl RunResult {
             saved_at: None,
             timeline: Some(Arc::new(audit.timeline.clone())),
         }
-    }
-}
-
-/// The expectation, less its demands that an anomaly be seen.
-fn upper_bounds(expect: &Expectation) -> Expectation {
-    let relax = |(&measure, &bound)| match (measure, bound) {
-        (Measure::Anomaly(_), Bound::Above(_) | Bound::AtLeast(_)) => (measure, Bound::Any),
-        (Measure::Anomaly(_), Bound::Exactly(limit)) => (measure, Bound::AtMost(limit)),
-        other => other,
-    };
-    expect.iter().map(relax).collect()
-}
-
-impl Batch {
-    /// The batch of the command that is running now.
-    pub fn new(fingerprint: String, planned_runs: usize) -> Batch {
-        let arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
-        let command = text::command(["chaos".to_owned()].into_iter().chain(arguments));
-        let version = env!("CARGO_PKG_VERSION").into();
-        Batch { command, version, seed: None, shard: None, fingerprint, planned_runs, stopped: None }
     }
 }
 

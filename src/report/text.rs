@@ -2,6 +2,9 @@
 
 use indexmap::IndexMap;
 
+use crate::audit::words::count_of;
+pub use crate::audit::words::number as count;
+
 /// The width that the terminal's output keeps to.
 pub const WIDTH: usize = 100;
 
@@ -52,11 +55,7 @@ pub fn words(parts: &[&str]) -> String {
 
 /// `1 run`, `12 runs`
 pub fn plural(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", count(number as u64), if number == 1 { "" } else { "s" })
-}
-
-pub fn count(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
+    count_of(number as u64, noun)
 }
 
 /// A measured figure, with a decimal only where it is small. `-` was not measured.

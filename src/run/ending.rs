@@ -1,7 +1,7 @@
 //! Undoes every fault and lets the cluster recover by itself, so that what it kept can be read.
 //! It never forces an election or changes a setting.
 
-use tokio::time::{sleep_until, timeout};
+use tokio::time::timeout;
 
 use super::{Outcome, final_read, sick, stage::Stage, stuck, wait::describe, within};
 use crate::{
@@ -32,8 +32,6 @@ pub async fn end(stage: &Stage<'_>, client: &dyn Client) {
         let (pending, limit) = (view.sent.saturating_sub(view.settled), stage.limits.settle);
         note(Err(stuck(format!("{pending} sends still had no outcome after {limit:?}"))));
     }
-    // A write that asks for no answer has its outcome while it is still on its way, and no probe can see it there.
-    sleep_until(stage.delays_pass.get()).await;
     let full = every_partition(stage, "a full ISR", View::isr_is_full).await;
     let whole_isr = full.is_ok();
     note(full);

@@ -27,25 +27,25 @@ pub async fn read(stage: &Stage<'_>, client: &dyn Client, whole_isr: bool) -> Ou
             whole_isr,
             attempts: 0,
             at: RefCell::default(),
-            copy: None,
+            reading: None,
         })
         .collect();
     let bytes = stage.journal.view().settled as f64 * stage.cell.workload.record_size as f64;
     let limit = 2 * stage.patience() + Duration::from_secs_f64(bytes / SLOWEST_READ);
     let rounds = async {
         // A record can land in one partition, and be consumed, while another is still being read.
-        while partitions.iter().any(|read| read.copy.is_none()) {
+        while partitions.iter().any(|read| read.reading.is_none()) {
             join_all(partitions.iter_mut().map(FinalRead::complete)).await;
             join_all(partitions.iter_mut().map(FinalRead::confirm)).await;
         }
     };
     if timeout(limit, rounds).await.is_err() {
         let FinalRead { partition, at, .. } =
-            partitions.iter().find(|read| read.copy.is_none()).unwrap_or(&partitions[0]);
+            partitions.iter().find(|read| read.reading.is_none()).unwrap_or(&partitions[0]);
         return Err(stuck(format!("partition {partition} had no final read after {limit:?}: {}", at.borrow())));
     }
-    for FinalRead { partition, copy, .. } in partitions {
-        let Copy { leader, replicas, end, .. } = copy.expect("the rounds end only when every partition has one");
+    for FinalRead { partition, reading, .. } in partitions {
+        let Reading { leader, replicas, end, .. } = reading.expect("the rounds end only when every partition has one");
         stage.journal.record(Event::FinalReadEnded { partition, leader, replicas, end });
     }
     Ok(())
@@ -59,10 +59,10 @@ struct FinalRead<'a> {
     attempts: u64,
     /// What it is waiting for, or what last went wrong.
     at: RefCell<String>,
-    copy: Option<Copy>,
+    reading: Option<Reading>,
 }
 
-struct Copy {
+struct Reading {
     leader: Node,
     epoch: u32,
     replicas: Vec<Node>,
@@ -72,21 +72,21 @@ struct Copy {
 impl FinalRead<'_> {
     async fn complete(&mut self) {
         let (journal, partition) = (self.stage.journal, self.partition);
-        while self.copy.is_none() {
+        while self.reading.is_none() {
             self.at.replace("it had no leader with a full ISR".into());
             journal.until_cluster(|view| self.begin(view).is_some()).await;
-            let mut copy = self.begin(&journal.view()).expect("that was the condition");
-            let (epoch, replicas) = (copy.epoch, copy.replicas.clone());
+            let mut reading = self.begin(&journal.view()).expect("that was the condition");
+            let (epoch, replicas) = (reading.epoch, reading.replicas.clone());
             let upset =
                 |view: &View| view.partitions[partition as usize].epoch != epoch || !view.in_sync(partition, &replicas);
             self.attempts += 1;
             let result = tokio::select! {
                 biased;
                 () = journal.until_cluster(upset) => continue,
-                result = self.attempt(&mut copy) => result,
+                result = self.attempt(&mut reading) => result,
             };
             match result {
-                Ok(()) => self.copy = Some(copy),
+                Ok(()) => self.reading = Some(reading),
                 Err(error) => {
                     self.at.replace(format!("{error:#}"));
                     sleep(self.stage.limits.poll).await;
@@ -95,22 +95,22 @@ impl FinalRead<'_> {
         }
     }
 
-    fn begin(&self, view: &View) -> Option<Copy> {
+    fn begin(&self, view: &View) -> Option<Reading> {
         let state = &view.partitions[self.partition as usize];
         let replicas = if self.whole_isr { &state.replicas } else { &state.isr };
         let leader = view.serving_leader(self.partition).filter(|_| view.in_sync(self.partition, replicas))?;
-        Some(Copy { leader, epoch: state.epoch, replicas: replicas.clone(), end: 0 })
+        Some(Reading { leader, epoch: state.epoch, replicas: replicas.clone(), end: 0 })
     }
 
-    async fn attempt(&self, copy: &mut Copy) -> Result<()> {
+    async fn attempt(&self, reading: &mut Reading) -> Result<()> {
         let (journal, partition, sentinel) = (self.stage.journal, self.partition, self.attempts - 1);
         self.at.replace("its sentinel was not acknowledged".into());
         let written = self.client.write_sentinel(partition, sentinel).await;
-        copy.end = written.context("its sentinel was not acknowledged")? + 1;
-        self.is_last(copy).await?;
-        for &broker in &copy.replicas {
+        reading.end = written.context("its sentinel was not acknowledged")? + 1;
+        self.is_last(reading).await?;
+        for &broker in &reading.replicas {
             self.at.replace(format!("the high watermark of {broker} did not reach the sentinel"));
-            while self.stage.cluster.probe(broker, partition).await?.high_watermark < copy.end {
+            while self.stage.cluster.probe(broker, partition).await?.high_watermark < reading.end {
                 sleep(self.stage.limits.poll).await;
             }
         }
@@ -120,23 +120,29 @@ impl FinalRead<'_> {
         }
         self.at.replace("its replicas were still being read".into());
         journal.record(Event::FinalReadBegan { partition });
-        try_join_all(copy.replicas.iter().map(|&broker| self.client.read_replica(broker, partition, copy.end))).await?;
+        try_join_all(reading.replicas.iter().map(|&broker| self.client.read_replica(broker, partition, reading.end)))
+            .await?;
         Ok(())
     }
 
     /// A request that its client has given up on, or never waits for, can land after the sentinel.
-    async fn is_last(&self, copy: &Copy) -> Result<()> {
-        let log_end = self.stage.cluster.probe(copy.leader, self.partition).await?.log_end;
-        ensure!(log_end == copy.end, "the log of {} ended at {log_end}, and its sentinel at {}", copy.leader, copy.end);
+    async fn is_last(&self, reading: &Reading) -> Result<()> {
+        let log_end = self.stage.cluster.probe(reading.leader, self.partition).await?.log_end;
+        ensure!(
+            log_end == reading.end,
+            "the log of {} ended at {log_end}, and its sentinel at {}",
+            reading.leader,
+            reading.end
+        );
         Ok(())
     }
 
-    /// Drops a copy that is out of date.
+    /// Drops a reading that is out of date.
     async fn confirm(&mut self) {
-        let Some(copy) = self.copy.take() else { return };
+        let Some(reading) = self.reading.take() else { return };
         self.at.replace("its leader or its log kept changing".into());
-        let is_last = self.is_last(&copy).await.is_ok();
+        let is_last = self.is_last(&reading).await.is_ok();
         let epoch = self.stage.journal.view().partitions[self.partition as usize].epoch;
-        self.copy = (is_last && epoch == copy.epoch).then_some(copy);
+        self.reading = (is_last && epoch == reading.epoch).then_some(reading);
     }
 }

@@ -5,9 +5,10 @@ use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, time::Duration};
 
 use tokio::time::Instant;
 
+use super::{Outcome, sick};
 use crate::{
     action::Action,
-    history::{Journal, ProblemKind, View},
+    history::{Journal, PartitionState, ProblemKind, View},
     node::{Node, Peer},
     plan::Shape,
 };
@@ -46,23 +47,26 @@ impl Health {
     /// Excuses the brokers whose heartbeats this action, which is about to begin, can disturb or restore.
     pub fn excuse(&self, action: &Action, view: &View) -> Excuse<'_> {
         let touches = |broker| match action {
-            Action::Kill(nodes)
-            | Action::Stop(nodes)
-            | Action::Start(nodes)
-            | Action::Pause(nodes)
-            | Action::Resume(nodes)
-            | Action::PowerLoss(nodes)
-            | Action::Wipe(nodes)
-            | Action::Corrupt(nodes) => nodes.contains(&broker) || nodes.contains(&Node::CONTROLLER),
             Action::Cut(flows) | Action::Delay { flows, .. } | Action::Reset(flows) => {
                 heartbeat_flows(broker).iter().any(|flow| flows.contains(flow))
             }
             Action::Heal => is_hindered(broker, view),
-            Action::Set(_) | Action::Elect(_) => false,
+            _ => action.nodes().iter().any(|&node| node == broker || node == Node::CONTROLLER),
         };
         let brokers: Vec<_> = self.shape.broker_nodes().filter(|&broker| touches(broker)).collect();
         self.excused.borrow_mut().extend(brokers.iter().map(|&broker| (broker, None)));
         Excuse { health: self, brokers, grace: GRACE_SESSIONS * self.session + 2 * view.links.longest_delay() }
+    }
+
+    /// A broker can also stall while the clients start, and the steps would then hit the wrong nodes.
+    pub fn check_start(&self, view: &View) -> Outcome {
+        let is_as_assigned = |state: &PartitionState| {
+            view.isr_is_full(state.partition) && state.leader == state.replicas.first().copied()
+        };
+        if view.partitions.iter().all(is_as_assigned) {
+            return Ok(());
+        }
+        Err(sick("a broker was fenced while the run started. If the machine is busy, lower --jobs"))
     }
 
     /// Records a problem at the first fencing that nothing explains, and returns.

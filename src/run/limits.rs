@@ -30,7 +30,7 @@ impl Limits {
         let time = |key| settings.duration(key).min(NEVER);
         let session = time(Key::BrokerSessionTimeoutMs);
         let rebalance = match settings.flag(Key::AutoLeaderRebalanceEnable) {
-            true => Duration::from_secs(settings.number(Key::LeaderImbalanceCheckIntervalSeconds)).min(NEVER),
+            true => time(Key::LeaderImbalanceCheckIntervalSeconds),
             false => Duration::ZERO,
         };
         // A recovery can run through each timer of the first list several times, and of the second once.

@@ -32,11 +32,9 @@ use self::{limits::Limits, panics::Panics, recorder::Recorder, stage::Stage, ste
 use crate::{
     audit::{Audit, Auditor},
     cluster::{self, Launch},
-    history::{Entry, Event, FORMAT, Header, Journal, Problem, ProblemKind, View},
+    history::{Entry, Event, FORMAT, HISTORY_FILE, Header, Journal, Problem, ProblemKind, View},
     plan::{Cell, Step},
 };
-
-pub const HISTORY_FILE: &str = "history.jsonl";
 
 /// Gives the next step, knowing the state that the last one left; `None` begins the ending.
 pub type Script<'a> = &'a mut dyn FnMut(&View) -> Option<Step>;
@@ -101,6 +99,7 @@ impl Run<'_> {
             target: cell.target.to_string(),
             cell: cell.labels.clone(),
             repeat: self.repeat,
+            repeats: cell.repeat,
             seed: self.seed,
             brokers: cell.cluster.brokers,
             partitions: cell.cluster.partitions,
@@ -131,6 +130,7 @@ async fn perform(stage: &Stage<'_>, script: Script<'_>, seed: u64) -> Outcome {
     let journal = stage.journal;
     let client = bounded(stage.limits.launch(), stage.cluster.connect()).await;
     let client = client.map_err(|problem| within("starting the clients", problem))?;
+    stage.health.check_start(&journal.view())?;
     let steps_and_ending = async {
         // The first step begins before the first send, so a wait on a count sees every record.
         let steps = alongside(Player::new(stage, seed).play(script), Sender::new(stage.cell, journal, &*client).run());

@@ -1,8 +1,8 @@
 //! What the steps and the ending both do to a cluster. Every action is recorded first, and bounded.
 
-use std::{cell::Cell as Shared, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::{
     Outcome, bounded,
@@ -28,16 +28,14 @@ pub struct Stage<'a> {
     pub limits: Limits,
     pub health: Health,
     /// An action began and did not finish, so the journal may be wrong about what is running.
-    pub in_doubt: Shared<bool>,
-    /// When the last bytes arrive that a delay, ended or not, held back at the last action.
-    pub delays_pass: Shared<Instant>,
+    pub in_doubt: std::cell::Cell<bool>,
 }
 
 impl<'a> Stage<'a> {
     pub fn new(cell: &'a Cell, journal: &'a Journal, cluster: &'a dyn Cluster, folder: Option<PathBuf>) -> Stage<'a> {
         let limits = Limits::new(&cell.settings);
         let health = Health::new(cell.cluster, limits.session, folder);
-        Stage { cell, journal, cluster, limits, health, in_doubt: false.into(), delays_pass: Instant::now().into() }
+        Stage { cell, journal, cluster, limits, health, in_doubt: false.into() }
     }
 
     /// The limit on a required wait that begins now.
@@ -57,7 +55,6 @@ impl<'a> Stage<'a> {
         let start_up = if matches!(action, Action::Start(_) | Action::Stop(_)) { START_UP } else { Duration::ZERO };
         let limit = self.patience() + start_up;
         let _excuse = self.health.excuse(&action, &self.journal.view());
-        self.delays_pass.update(|at| at.max(Instant::now() + self.journal.view().links.longest_delay()));
         self.journal.record(Event::Action(action.clone()));
         self.in_doubt.set(true);
         bounded(limit, self.cluster.apply(&action)).await?;

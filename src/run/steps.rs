@@ -87,13 +87,15 @@ impl<'a> Player<'a> {
             Verb::Restart | Verb::PowerLoss | Verb::Wipe | Verb::Corrupt => &[Running, Paused, Down],
         };
         let may_get = |node: Node| node.is_broker() || !matches!(verb, Verb::Wipe | Verb::Corrupt);
-        let nodes = {
+        let mut nodes = {
             let view = stage.journal.view();
             self.resolver.nodes(selector, &view, |node| may_get(node) && states.contains(&view.node(node).process))?
         };
         if !nodes.iter().all(|&node| may_get(node)) {
             return Err(stuck("it applies to brokers, and its selector matched the controller"));
         }
+        // The same bit would flip back.
+        nodes.retain(|&node| verb != Verb::Corrupt || !stage.journal.view().node(node).corrupted);
         let action = match verb {
             Verb::Stop => return stage.stop(&nodes).await,
             Verb::Start => return stage.start(&nodes).await,

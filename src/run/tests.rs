@@ -144,3 +144,12 @@ async fn a_fault_explains_a_fencing_only_until_shortly_after_it_ends() {
         assert_eq!(staged.journal.view().is_sick(), is_sick, "fenced after {fenced_after_ms} ms");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_step_is_played_if_a_broker_was_fenced_during_the_start() {
+    let staged = Staged::new();
+    let check = || staged.stage().health.check_start(&staged.journal.view()).map_err(|problem| problem.kind);
+    assert_eq!(check(), Ok(()));
+    staged.register(1, true);
+    assert_eq!(check(), Err(ProblemKind::Sick));
+}

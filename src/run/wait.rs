@@ -111,8 +111,8 @@ async fn records(stage: &Stage<'_>, wait: &Wait, count: u64, of: fn(Traffic) -> 
             reached = counted(&view);
             continue;
         }
-        if let Some(all) = all_there_is(&view).filter(|&all| all < count) {
-            return Err(stuck(format!("it waits for {count} records, but workload.records sends only {all}")));
+        if let Some(left) = all_there_is(&view).map(|all| all.saturating_sub(before)).filter(|&left| left < count) {
+            return Err(stuck(format!("it waits for {count} records, but workload.records leaves only {left}")));
         }
         let (got, state) = (counted(&view) - before, describe(&view, wait.partition.unwrap_or(0)));
         return Err(Problem { kind, message: format!("only {got} of {count} records came within {limit:?}: {state}") });

@@ -23,6 +23,15 @@ fn verifiable_logs_audit_to_a_report_with_one_run() {
     assert_eq!(runs(&report).iter().map(|run| &run["counts"]["lost"]).collect::<Vec<_>>(), [1]);
 }
 
+#[test]
+fn a_final_log_that_a_glob_names_too_hides_no_skipped_record() {
+    let (sandbox, log) = (Sandbox::new(), lines("record_data", &[0, 1, 2]));
+    sandbox.write("producer.log", lines("producer_send_success", &[0, 1, 2]));
+    sandbox.write("consumer.log", log.lines().step_by(2).collect::<Vec<_>>().join("\n"));
+    sandbox.write("final.log", log);
+    sandbox.chaos("audit consumer.log final.log producer.log --final ./final.log").exits(1).says("skipped is 1");
+}
+
 const PASSWORD: &str = "hunter2-s3cret";
 const BROKER: &str =
     "# brokers\ndefault.replication.factor=3\nmin.insync.replicas=2\nunclean.leader.election.enable=false\n";

@@ -10,12 +10,7 @@ use std::{
 
 use chaos::{
     action::Action,
-    cluster::{
-        Options,
-        process::{DataFolder, Processes},
-        reaper,
-        tasks::Tasks,
-    },
+    cluster::{Options, data::DataFolder, process::Processes, reaper, tasks::Tasks},
     history::{Journal, ProblemKind},
     node::Node,
 };
@@ -46,15 +41,18 @@ pub fn eventually(what: &str, holds: impl Fn() -> bool) {
 fn shells(journal: &Journal, folder: &Path, script: &'static str) -> Processes {
     Processes::new(journal, folder, move |_, log| {
         let mut command = Command::new("sh");
-        command.args(["-c", script]).stdout(Stdio::piped()).stderr(log);
+        command.args(["-c", script]).stdout(log);
         Ok(command)
     })
 }
 
 /// Starts b1, and returns the first line that it prints.
 async fn start(processes: &Processes) -> String {
-    let (_, pipes) = processes.apply(&Action::Start(b1())).await.unwrap().remove(0);
-    BufReader::new(pipes.stdout.unwrap()).lines().next().unwrap().unwrap()
+    let log = processes.log(Node::new(1));
+    fs::write(&log, "").unwrap();
+    processes.apply(&Action::Start(b1())).await.unwrap();
+    eventually("b1 prints a line", || fs::read_to_string(&log).unwrap().contains('\n'));
+    fs::read_to_string(&log).unwrap().lines().next().unwrap().into()
 }
 
 fn b1() -> Vec<Node> {
@@ -84,7 +82,7 @@ fn each_action_has_taken_effect_when_it_returns() {
 fn an_unplanned_exit_is_sick_and_points_at_the_log() {
     in_a_run(async |journal| {
         let folder = tempfile::tempdir().unwrap();
-        let processes = shells(&journal, folder.path(), "echo up; echo why >&2");
+        let processes = shells(&journal, folder.path(), "echo why");
         start(&processes).await;
         journal.until(|view| !view.problems.is_empty()).await;
         let (problem, log) = (journal.view().problems[0].clone(), folder.path().join("b1.log"));

@@ -4,7 +4,7 @@ use std::{io::ErrorKind, time::Duration};
 
 use chaos::{
     action::{Action, Flow},
-    cluster::relay::Network,
+    cluster::addresses::Addresses,
     history::Journal,
     node::{Node, Peer},
 };
@@ -17,7 +17,7 @@ use tokio::{
 use crate::process::in_a_run;
 
 struct Pair {
-    network: Network,
+    addresses: Addresses,
     b1: TcpListener,
 }
 
@@ -28,18 +28,18 @@ fn flow(from: u8, to: u8) -> Flow {
 impl Pair {
     async fn new(journal: &Journal) -> Pair {
         let identify = |bytes: &[u8]| bytes.get(1).map(|&id| Peer::Node(Node::new(id)));
-        let network = Network::new(journal, (1..=3).map(Node::new), Some(identify)).unwrap();
-        let b1 = TcpListener::bind(network.direct(Node::new(1))).await.unwrap();
-        network.apply(&Action::Start(vec![Node::new(1)])).await.unwrap();
-        Pair { network, b1 }
+        let addresses = Addresses::new(journal, (1..=3).map(Node::new), Some(identify)).unwrap();
+        let b1 = TcpListener::bind(addresses.direct(Node::new(1))).await.unwrap();
+        addresses.apply(&Action::Start(vec![Node::new(1)])).await.unwrap();
+        Pair { addresses, b1 }
     }
 
     async fn apply(&self, action: Action) {
-        self.network.apply(&action).await.unwrap();
+        self.addresses.apply(&action).await.unwrap();
     }
 
     async fn dial(&self, source: u8) -> TcpStream {
-        let mut caller = TcpStream::connect(self.network.advertised(Node::new(1))).await.unwrap();
+        let mut caller = TcpStream::connect(self.addresses.advertised(Node::new(1))).await.unwrap();
         caller.set_nodelay(true).unwrap();
         for byte in [0, source] {
             caller.write_u8(byte).await.unwrap();
@@ -121,12 +121,12 @@ fn a_death_drops_held_bytes_and_is_not_seen_across_the_cut() {
 fn a_dead_node_refuses_connections_and_comes_back_on_the_same_port() {
     in_a_run(async |journal| {
         let pair = Pair::new(&journal).await;
-        for address in [pair.network.direct(Node::new(2)), pair.network.advertised(Node::new(2))] {
+        for address in [pair.addresses.direct(Node::new(2)), pair.addresses.advertised(Node::new(2))] {
             assert_eq!(TcpStream::connect(address).await.unwrap_err().kind(), ErrorKind::ConnectionRefused);
         }
         pair.apply(Action::Kill(vec![Node::new(1)])).await;
         // Another test's child may hold a copy of the listener until its exec.
-        while TcpStream::connect(pair.network.advertised(Node::new(1))).await.is_ok() {}
+        while TcpStream::connect(pair.addresses.advertised(Node::new(1))).await.is_ok() {}
         pair.apply(Action::Start(vec![Node::new(1)])).await;
         pair.connect(2).await;
     });

@@ -188,6 +188,25 @@ fn slow_timers_delays_and_long_counts_do_not_expire_a_healthy_run() {
 }
 
 #[test]
+fn heal_releases_what_a_delay_was_holding() {
+    let steps = "{delay: {from: clients, to: leader, by: 1h}}, {sleep: 200ms}, heal, {wait: {consumed: 50}}";
+    let played = play(&("settings: {acks: 0}\n".to_owned() + &plan(steps))).went_whole();
+    assert!(played.ms_of(|event| *event == Event::End) < 2000);
+}
+
+#[test]
+fn a_second_corrupt_does_not_flip_the_bit_back() {
+    let played = play(&plan("{corrupt: b1}, {corrupt: brokers}"));
+    assert!(played.actions().starts_with("corrupt:[b1] corrupt:[b2,b3] |"));
+}
+
+#[test]
+fn a_workload_that_has_run_out_is_no_outage() {
+    let steps = "[{wait: {acked: 200}}, {kill: brokers}, {wait: {acked: 200}}]";
+    play(&format!("workload: {{records: 300}}\nsteps: {steps}")).has_problem(ProblemKind::Stuck, "workload.records");
+}
+
+#[test]
 fn a_few_records_go_out_as_one_span_and_every_count_sees_them() {
     let steps = "[{wait: {consumed: 3}}, {wait: {acked: 3}}, {wait: {sent: 3}}]";
     let played = play(&format!("workload: {{producers: 1, records: 3}}\nsteps: {steps}")).went_whole();

@@ -45,6 +45,6 @@ pub fn check(audit: &Audit) {
         let found: u64 = audit.findings.iter().filter(|one| one.kind == kind).map(|one| one.count).sum();
         assert_eq!(found, audit.counts.anomaly(kind).unwrap_or(0), "{kind}");
     }
-    let report = Report::new(Vec::new(), Default::default(), RunResult::judge(&[audit], true), Vec::new());
+    let report = Report::new(Vec::new(), Default::default(), RunResult::judge(&[audit]), Vec::new());
     assert!(!report.render(Format::Markdown).is_empty());
 }

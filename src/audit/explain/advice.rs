@@ -67,6 +67,15 @@ struct Remedy {
     effect: String,
 }
 
+impl Remedy {
+    /// For needs that were met on offer to a program of the user's, which may have ignored them.
+    fn into_doubt(self) -> Advice {
+        let words: Vec<_> = self.needs.iter().map(|need| format!("`{}: {}`", need.key(), need.value())).collect();
+        let sentence = format!("Check that your program uses {}: with that, {}.", list(&words), self.effect);
+        Advice { changes: None, sentence }
+    }
+}
+
 fn remedy(needs: impl IntoIterator<Item = Option<Need>>, effect: impl Into<String>) -> Remedy {
     Remedy { needs: needs.into_iter().flatten().collect(), effect: effect.into() }
 }
@@ -187,10 +196,7 @@ impl Adviser<'_> {
             if self.value(ELR) == "0" {
                 remedies.extend(self.wait_for(episode, None, flush));
             }
-            if !self.value("kafka.version").starts_with("3.") {
-                remedies
-                    .extend((min_isr..=replicas).filter_map(|min_isr| self.wait_for(episode, Some(min_isr), flush)));
-            }
+            remedies.extend((min_isr..=replicas).filter_map(|min_isr| self.wait_for(episode, Some(min_isr), flush)));
         }
         remedies
     }
@@ -247,8 +253,8 @@ impl Adviser<'_> {
         let replicas = &episode.story.scenes[episode.winner.scenes.start].state.replicas;
         let faults = || episode.story.deeds_within(0..=episode.winner.us).filter(Deed::is_fault);
         // A step that names these roles would hit the new replica too.
-        let names_a_role = |deed: Deed| ["isr", "followers"].iter().any(|role| deed.text.contains(role));
-        if episode.damage.is_empty() || faults().any(names_a_role) {
+        let mut steps = faults().map(|deed| deed.text).chain(episode.story.lets.iter().copied());
+        if episode.damage.is_empty() || steps.any(|text| text.contains("isr") || text.contains("followers")) {
             return None;
         }
         let (first, brokers) = (usize::from(replicas.first()?.id()), usize::from(self.0.brokers));
@@ -274,12 +280,17 @@ impl Adviser<'_> {
     /// One that changes none has been tried.
     fn smallest(&self, remedies: impl IntoIterator<Item = Remedy>) -> Advice {
         let cost = |remedy: &Remedy| (remedy.needs.len(), remedy.needs.iter().any(|need| need.key() == FLUSH.key()));
-        let unmet = remedies.into_iter().map(|mut remedy| {
-            remedy.needs.retain(|need| self.0.settings.get(need.key()).is_some_and(|now| !need.is_met_by(&now.value)));
-            remedy
-        });
-        let Some(Remedy { needs, effect }) = unmet.filter(|remedy| !remedy.needs.is_empty()).min_by_key(cost) else {
-            return Advice::default();
+        let remedies: Vec<_> = remedies.into_iter().collect();
+        let cheapest = |is_open: fn(&Need, &Effective) -> bool| {
+            let is_open = |need: &Need| self.0.settings.get(need.key()).is_some_and(|now| is_open(need, now));
+            let open = remedies.iter().map(|Remedy { needs, effect }| Remedy {
+                needs: needs.iter().copied().filter(is_open).collect(),
+                effect: effect.clone(),
+            });
+            open.filter(|remedy| !remedy.needs.is_empty()).min_by_key(cost)
+        };
+        let Some(Remedy { needs, effect }) = cheapest(|need, now| !need.is_met_by(&now.value)) else {
+            return cheapest(|_, now| now.offered).map(Remedy::into_doubt).unwrap_or_default();
         };
         let words: Vec<_> = needs
             .iter()
@@ -294,8 +305,5 @@ impl Adviser<'_> {
 
 /// Where to make the change, if that is in a file of the user's.
 fn origin(setting: &Effective) -> String {
-    match setting.from.as_str() {
-        "default" | "plan" | "matrix" | "--set" => String::new(),
-        place => format!(" ({place} has {})", setting.value),
-    }
+    setting.place_in_file().map(|place| format!(" ({place} has {})", setting.value)).unwrap_or_default()
 }

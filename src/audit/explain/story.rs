@@ -15,11 +15,14 @@ use crate::{
 /// News of an election can take this long to reach its winner, or the history.
 pub const NEWS_DELAY_US: u64 = 250_000;
 
+#[derive(Default)]
 pub struct Story<'a> {
     /// In order of time, like all that follows.
     pub scenes: Vec<Scene<'a>>,
     pub reigns: Vec<Reign>,
     pub deeds: Vec<Deed<'a>>,
+    /// The `let` steps, as the plan has them.
+    pub lets: Vec<&'a str>,
     /// When, by whom, and to which offset.
     pub truncations: Vec<(u64, Node, u64)>,
 }
@@ -68,7 +71,7 @@ pub struct Deed<'a> {
 
 impl<'a> Story<'a> {
     pub fn of(entries: &'a [Entry], partition: u32, acks: &[Ack]) -> Story<'a> {
-        let mut story = Story { scenes: Vec::new(), reigns: Vec::new(), deeds: Vec::new(), truncations: Vec::new() };
+        let mut story = Story::default();
         let (mut view, mut state, mut step, mut text) = (View::default(), None, None, "");
         let mut took_lead = BTreeMap::new();
         let mut earliest = 0;
@@ -77,7 +80,10 @@ impl<'a> Story<'a> {
             let us = *us.max(&earliest);
             earliest = us.saturating_add(1);
             match event {
-                Event::Step { number, text: written } => (step, text) = (Some(*number), written),
+                Event::Step { number, text: written } => {
+                    (step, text) = (Some(*number), written);
+                    story.lets.extend(text.strip_prefix("let:"));
+                }
                 Event::Ending => (step, text) = (None, ""),
                 &Event::TookLead { broker, partition: of, epoch, log_end } if of == partition => {
                     took_lead.insert((broker, epoch), (log_end, us));

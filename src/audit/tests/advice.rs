@@ -26,6 +26,7 @@ fn only_another_replica_outlasts_the_wipe_of_the_only_one() {
     };
     let advice = |other_fault| advice_after(other_fault, "a step");
     assert_eq!(advice_after(Action::Pause(nodes(&[1])), "pause: isr"), "null");
+    assert_eq!(advice_after(Action::Heal, "let: {rest: followers}"), "null");
     assert_eq!(advice(Action::Heal), r#"{"replication.factor":"2"}"#);
     assert_eq!(advice(Action::Kill(nodes(&[2]))), r#"{"replication.factor":"3"}"#);
     assert_eq!(advice(Action::Pause(nodes(&[2, 3]))), r#"{"replication.factor":"2","min.insync.replicas":"2"}"#);
@@ -77,4 +78,15 @@ fn refusing_takes_one_replica_more_than_could_copy_the_writes() {
     assert_eq!(written_with(&[1, 3]), r#"{"acks":"all","min.insync.replicas":"3"}"#);
     // The winner would have held these up until it left the ISR.
     assert_eq!(written_with(&[1, 2, 3]), r#"{"acks":"all","min.insync.replicas":"2"}"#);
+}
+
+#[test]
+fn a_setting_that_was_only_offered_to_a_program_is_the_first_suspect() {
+    let mut run = Script::new(&[]);
+    run.header.settings["acks"].offered = true;
+    run.write(records(0..10), 0).step(Action::Kill(nodes(&[1]))).elect(&[2, 3], Election::Clean, Some(8));
+    let finding = run.end(&[records(0..8)]).audit().findings.remove(0);
+    let doubt =
+        "Check that your program uses `acks: all`: with that, they would not have been acked until b2 had them.";
+    assert!(finding.explanation.ends_with(doubt) && finding.advice.is_none(), "{finding:?}");
 }

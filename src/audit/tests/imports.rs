@@ -136,6 +136,16 @@ fn acks_without_offsets_are_lost_where_the_read_is_known_to_have_passed_them() {
 }
 
 #[test]
+fn values_that_tell_no_order_do_not_show_that_a_read_passed_them() {
+    let sent = ["a", "b", "c"].map(|value| line("producer_send_success", "t", 0, -1, value)).concat();
+    let seen = line("record_data", "t", 0, 0, "a") + &line("record_data", "t", 0, 1, "c");
+    for logs in [[sent.clone(), seen.clone()], [seen.clone(), sent.clone()]] {
+        assert_eq!(outcome(&logs, None), (Verdict::Inconclusive, 0));
+    }
+    assert_eq!(outcome(&[sent], Some(&seen)), (Verdict::Fail, 1));
+}
+
+#[test]
 fn a_send_error_is_unknown_and_its_record_may_be_there_or_not() {
     let error = |value: u32| {
         format!("{}\n", json!({"name": "producer_send_error", "topic": "t", "value": value, "message": null}))

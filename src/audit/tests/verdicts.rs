@@ -28,6 +28,7 @@ fn judge(expect: &[(Measure, Bound)], runs: &[(Counts, Vec<Problem>)]) -> Vec<Ju
         unavailable_ms: Some(40.0),
         p99_ms: Some(7.5),
         problems,
+        repeats: runs.len() as u32,
     });
     verdict(&expect.iter().copied().collect(), &figures.collect::<Vec<_>>())
 }
@@ -43,9 +44,8 @@ fn reasons(expect: &[(Measure, Bound)], runs: &[(Counts, Vec<Problem>)]) -> Vec<
 #[test]
 fn an_anomaly_fails_unless_it_is_permitted() {
     let runs = [run(0, &[]), run(1, &[])];
-    let outcomes = |expect| judge(expect, &runs).iter().map(|run| (run.verdict, run.as_expected)).collect::<Vec<_>>();
-    assert_eq!(outcomes(&[]), [(Pass, false), (Fail, false)]);
-    assert_eq!(outcomes(&[(LOST, Bound::Any), (MISPLACED, Bound::Any)]), [(Pass, false), (Pass, true)]);
+    assert_eq!(verdicts(&[], &runs), [Pass, Fail]);
+    assert_eq!(verdicts(&[(LOST, Bound::Any), (MISPLACED, Bound::Any)], &runs), [Pass, Pass]);
     assert_eq!(reasons(&[], &[run(1200, &[])]), ["lost is 1,200, and must be 0"]);
     assert_eq!(reasons(&[], &runs), [""; 0]);
 }
@@ -132,4 +132,20 @@ fn sickness_outranks_an_outage_which_outranks_being_stuck() {
 fn figures_without_an_ack_or_a_final_read_never_pass() {
     let silent = |problems| (Counts { acked: 0, ..run(0, &[]).0 }, run(0, problems).1);
     assert_eq!(verdicts(&[], &[silent(&[]), silent(&[Outage]), run(None, &[])]), [Inconclusive; 3]);
+}
+
+#[test]
+fn a_missing_repeat_may_be_the_one_that_meets_a_lower_bound() {
+    let one_of_two = |bound, lost| {
+        let (counts, _) = run(lost, &[]);
+        let figures = Figures { counts: &counts, unavailable_ms: None, p99_ms: None, problems: &[], repeats: 2 };
+        verdict(&[(LOST, bound)].into_iter().collect(), &[figures])[0].verdict
+    };
+    assert_eq!([0, 1, 2].map(|lost| one_of_two(Bound::Exactly(1.0), lost)), [Inconclusive, Pass, Fail]);
+}
+
+#[test]
+fn a_kind_follows_from_another_only_where_that_is_seen() {
+    let follows = |lost, kind| run(lost, &[]).0.follows_from_another(kind);
+    assert!(follows(1, Anomaly::Vanished) && !follows(0, Anomaly::Vanished) && !follows(1, Anomaly::Phantom));
 }

@@ -89,6 +89,7 @@ impl Args {
         self.faults.dedup();
         let signals = Signals::catch()?;
         let mut folder = Folder::open(self.out.as_deref())?;
+        folder.clear(&Vec::from_iter(self.plan.as_deref()))?;
 
         let seed = self.pace.draw_seed();
         let jobs = self.pace.jobs.map_or_else(|| cluster::default_jobs(Target::Sim), usize::from);
@@ -107,13 +108,7 @@ impl Args {
         let progress = *latest.lock().expect("no holder panics");
 
         let interrupted = interrupt.is_cancelled();
-        let verdict = if !outcome.findings.is_empty() {
-            Verdict::Fail
-        } else if interrupted || !outcome.bugs.is_empty() || outcome.coverage.acked == 0 {
-            Verdict::Inconclusive
-        } else {
-            Verdict::Pass
-        };
+        let verdict = outcome.verdict(interrupted);
         let mut result = Exploration {
             format: 1,
             verdict,
@@ -126,14 +121,12 @@ impl Args {
             settings: lab.sim.settings.effective(),
         };
         // What was found is printed even if it cannot be saved, and the other way round.
-        let saved = self.save(&mut result, &mut folder);
+        let saved = self.save(&mut result, &folder);
         let printed = output::print(match self.format {
             Format::Table => summary::render(&result),
             Format::Json => result.json(),
         });
-        let errors: Vec<_> = saved.err().into_iter().chain(printed.err()).collect();
-        errors.iter().for_each(output::complain);
-        Ok(if errors.is_empty() { verdict } else { verdict.max(Verdict::Inconclusive) })
+        Ok(output::unless_undelivered(verdict, [saved.err(), printed.err()]))
     }
 
     fn load(&self) -> Result<Plan> {
@@ -146,8 +139,7 @@ impl Args {
         }
     }
 
-    fn save(&self, result: &mut Exploration, folder: &mut Folder) -> Result<()> {
-        folder.clear()?;
+    fn save(&self, result: &mut Exploration, folder: &Folder) -> Result<()> {
         for found in result.outcome.discoveries_mut() {
             found.plan = folder.add_file(&found.plan, &found.yaml)?;
             found.confirm = found.targets.iter().map(|&target| self.confirm(found, folder, target)).collect();

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Exploration;
 use crate::{
+    audit::Verdict,
     explore::{Discovery, Outcome},
     report::text::{self, count, paragraph, plural},
 };
@@ -52,13 +53,14 @@ fn coverage(result: &Exploration) -> String {
     let covered = &result.outcome.coverage;
     let (seconds, rate) = (result.search_s, covered.schedules as f64 / result.search_s.max(1e-3));
     let schedules = format!(
-        "{} in {} s, {} a second on {}, seed {}; {} ended early",
+        "{} in {} s, {} a second on {}, seed {}; {} ended early, and {} could not be judged",
         count(covered.schedules),
         text::figure(Some(seconds)),
         text::figure(Some(rate)),
         plural(result.jobs, "thread"),
         result.seed,
         count(covered.cut_short),
+        count(covered.unjudged),
     );
     let (states, acked, simulated) = (count(covered.states), count(covered.acked), count(covered.simulated_s as u64));
     [
@@ -80,10 +82,10 @@ fn tally(counts: &BTreeMap<impl Serialize, u64>) -> String {
 }
 
 fn conclusion(outcome: &Outcome, interrupted: bool) -> String {
-    let mut sentences = vec![match outcome.findings.len() {
-        0 if !outcome.bugs.is_empty() || outcome.coverage.acked == 0 => "Inconclusive.".into(),
-        0 => "No anomaly in these schedules. That does not prove that no other schedule has one.".into(),
-        findings => format!("{} that these settings permit.", plural(findings, "finding")),
+    let mut sentences = vec![match outcome.verdict(interrupted) {
+        Verdict::Inconclusive => "Inconclusive.".into(),
+        Verdict::Pass => "No anomaly in these schedules. That does not prove that no other schedule has one.".into(),
+        Verdict::Fail => format!("{} that these settings permit.", plural(outcome.findings.len(), "finding")),
     }];
     if !outcome.bugs.is_empty() {
         let bugs = plural(outcome.bugs.len(), "bug");

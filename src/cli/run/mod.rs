@@ -8,6 +8,7 @@ mod schedule;
 mod trace;
 
 use std::{
+    fs,
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -46,9 +47,6 @@ pub struct Args {
     /// What to print
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// An unpacked Apache Kafka release, for the kafka target
-    #[arg(long, value_name = "DIR", env = "KAFKA_HOME", hide_env_values = true)]
-    kafka_home: Option<std::ffi::OsString>,
     /// Another program in place of our broker, for the local target
     #[arg(long, value_name = "PATH")]
     broker_bin: Option<PathBuf>,
@@ -65,16 +63,16 @@ impl Args {
         let open_files = OpenFiles::raise()?;
         let options = cluster::Options {
             broker_bin: self.broker_bin.clone(),
-            kafka_home: self.kafka_home.clone().filter(|home| !home.is_empty()).map(PathBuf::from),
+            kafka_home: self.work.kafka_home(),
             keep_data: self.keep_data,
             trace: self.trace,
         };
-        let work = self.work.load(&options)?;
+        let work = self.work.load()?;
         open_files.check(&work)?;
         cluster::prepare(&work.cells.iter().map(|(_, cell)| cell).collect::<Vec<_>>(), &options)?;
         let signals = Signals::catch()?;
         let mut folder = Folder::open(self.out.as_deref())?;
-        folder.clear()?;
+        folder.clear(&Vec::from_iter(work.plans.values().map(|(source, _)| source.as_str())))?;
 
         let seed = self.pace.draw_seed();
         let schedule = Schedule {
@@ -98,8 +96,9 @@ impl Args {
 
     fn batch(&self, work: &Work, seed: u64) -> Batch {
         // Shards may each draw their own seed, but those that were given different ones do not belong together.
-        let fingerprint = text::digest(format!("{} {:?}", work.fingerprint, self.pace.seed).as_bytes());
-        Batch { seed: Some(seed), shard: self.work.shard, ..Batch::new(fingerprint, work.runs()) }
+        let broker = self.broker_bin.as_ref().map(|program| text::digest(&fs::read(program).unwrap_or_default()));
+        let fingerprint = text::digest(format!("{} {:?} {broker:?}", work.fingerprint, self.pace.seed).as_bytes());
+        Batch { seed: Some(seed), shard: self.work.shard, ..output::batch(fingerprint, work.runs()) }
     }
 
     /// The command that runs this cell once, but for its seed.

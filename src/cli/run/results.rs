@@ -28,7 +28,7 @@ impl<'a> Results<'a> {
         self.waiting[cell].push(finished);
         if self.waiting[cell].len() == self.work.cells[cell].1.repeat as usize {
             let repeats = std::mem::take(&mut self.waiting[cell]);
-            self.judged.extend(self.judge(&repeats, true));
+            self.judged.extend(self.judge(&repeats));
         }
     }
 
@@ -43,13 +43,13 @@ impl<'a> Results<'a> {
 
     pub fn report(&self) -> Report {
         let mut runs = self.judged.clone();
-        runs.extend(self.waiting.iter().flat_map(|repeats| self.judge(repeats, false)));
+        runs.extend(self.waiting.iter().flat_map(|repeats| self.judge(repeats)));
         runs.sort_by_key(|run| (run.position, run.repeat));
         let descriptions = self.work.plans.values().map(|(_, plan)| (plan.name.clone(), plan.description.clone()));
         Report::new(vec![self.batch.clone()], descriptions.collect(), runs, self.work.not_applicable.clone())
     }
 
-    fn judge(&self, repeats: &[Finished], all_present: bool) -> Vec<RunResult> {
+    fn judge(&self, repeats: &[Finished]) -> Vec<RunResult> {
         let Some((position, cell)) = repeats.first().map(|first| &self.work.cells[first.cell]) else {
             return Vec::new();
         };
@@ -61,6 +61,6 @@ impl<'a> Results<'a> {
             reproduce: Some(format!("{command} --seed {}", run.seed)),
             ..run
         };
-        RunResult::judge(&audits, all_present).into_iter().zip(repeats).map(place).collect()
+        RunResult::judge(&audits).into_iter().zip(repeats).map(place).collect()
     }
 }

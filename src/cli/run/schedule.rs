@@ -18,8 +18,9 @@ use crate::{
     audit::Audit,
     cli::work::{self, Work},
     cluster,
+    history::HISTORY_FILE,
     report::Folder,
-    run::{HISTORY_FILE, Run},
+    run::Run,
 };
 
 const TICK: Duration = Duration::from_millis(50);

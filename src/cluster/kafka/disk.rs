@@ -1,4 +1,4 @@
-//! A dead broker's data folder, and what the disk faults do to it.
+//! A broker's data folder, and what the disk faults do to it.
 
 use std::{
     fs::{self, File},
@@ -33,16 +33,28 @@ pub fn partition_folder(data: &Path, partition: u32) -> PathBuf {
     data.join(format!("{TOPIC}-{partition}"))
 }
 
-/// Cuts a replica's log back to what Kafka had synced: up to its recovery point, and from there
-/// each time that `flush_messages` more records had gathered.
-pub fn lose_unsynced(data: &Path, partition: u32, flush_messages: u64) -> Result<()> {
-    let mut synced = recovery_point(data, partition)?;
-    let batches = batches(data, partition)?;
-    for batch in &batches {
-        if batch.extent.end.saturating_sub(synced) >= flush_messages {
-            synced = batch.extent.end;
+/// How much of a log Kafka had synced when it ended at `log_end`.
+#[derive(Clone, Copy, Default)]
+pub struct Syncs {
+    pub synced: u64,
+    pub log_end: u64,
+}
+
+/// Kafka has synced up to its recovery point, and past `earlier` each time that `flush_messages` records had gathered.
+pub fn syncs(data: &Path, partition: u32, earlier: Syncs, flush_messages: u64) -> Result<Syncs> {
+    let mut now = Syncs { synced: earlier.synced.max(recovery_point(data, partition)?), log_end: 0 };
+    for batch in batches(data, partition)? {
+        now.log_end = batch.extent.end;
+        if now.log_end > earlier.log_end && now.log_end.saturating_sub(now.synced) >= flush_messages {
+            now.synced = now.log_end;
         }
     }
+    Ok(now)
+}
+
+/// Leaves the whole batches below `synced`, and a torn piece of the next.
+pub fn cut_to(data: &Path, partition: u32, synced: u64) -> Result<()> {
+    let batches = batches(data, partition)?;
     let Some(first_lost) = batches.iter().find(|batch| batch.extent.end > synced) else { return Ok(()) };
     for segment in segments(data, partition)?.into_iter().filter(|segment| *segment >= first_lost.segment) {
         let length = if segment == first_lost.segment { first_lost.position + TORN_BYTES } else { 0 };
@@ -124,7 +136,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::{
-        super::{admin::batch, wire::take_batch},
+        super::{records::batch, wire::take_batch},
         *,
     };
 
@@ -153,9 +165,16 @@ mod tests {
             [(0, u64::MAX, 0, 7), (4, u64::MAX, 2, 7), (10, u64::MAX, 5, 0), (0, 1, 5, 0), (0, 3, 4, 7), (2, 3, 5, 0)]
         {
             let (data, segment) = replica(recovery_point);
-            lose_unsynced(data.path(), 0, flush_messages).unwrap();
+            cut_to(data.path(), 0, syncs(data.path(), 0, Syncs::default(), flush_messages).unwrap().synced).unwrap();
             assert_eq!(inspect(&segment), (vec![true; kept], torn), "{recovery_point}, {flush_messages}");
         }
+    }
+
+    #[test]
+    fn a_change_of_flush_messages_does_not_reach_into_the_past() {
+        let (data, _) = replica(0);
+        let synced = |synced, log_end, flush| syncs(data.path(), 0, Syncs { synced, log_end }, flush).unwrap().synced;
+        assert_eq!([synced(0, 10, 1), synced(0, 8, 1), synced(6, 6, u64::MAX)], [0, 10, 6]);
     }
 
     #[test]

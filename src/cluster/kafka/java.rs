@@ -1,16 +1,14 @@
-//! Finds Java, and runs the programs that need it.
+//! Finds Java, and chooses its flags.
 
 use std::{
     env,
-    io::{BufRead, BufReader},
+    ffi::OsString,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::OnceLock,
 };
 
-use anyhow::{Result, anyhow, bail, ensure};
-
-use crate::cluster::group::Group;
+use anyhow::{Result, anyhow, bail};
 
 /// Kafka 4's brokers need it.
 const OLDEST: u32 = 17;
@@ -68,6 +66,13 @@ impl Java {
     }
 }
 
+/// Names the class-data archive in this folder. A JVM that finds none, or one that does not fit, starts without it.
+pub fn archive_flag(folder: &Path) -> OsString {
+    let mut flag = OsString::from("-XX:SharedArchiveFile=");
+    flag.push(folder.join("classes.jsa"));
+    flag
+}
+
 fn major_version(banner: &str) -> Option<u32> {
     let (_, version) = banner.split_once(" version \"")?;
     version.strip_prefix("1.").unwrap_or(version).split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
@@ -98,33 +103,6 @@ impl Tuning {
         };
         flags.iter().flat_map(|flags| flags.split_whitespace()).map(String::from).collect()
     }
-}
-
-/// Runs a program to its end, showing `watch` each line that it prints. It dies with chaos.
-pub fn run(mut command: Command, mut watch: impl FnMut(&str)) -> Result<()> {
-    let (output, input) = std::io::pipe()?;
-    command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input);
-    let program = command.get_program().display().to_string();
-    let (group, _) = Group::spawn(command)?;
-    let mut printed = String::new();
-    for line in BufReader::new(output).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).into_owned();
-        watch(&line);
-        printed += &(line + "\n");
-    }
-    let status = group.wait()?;
-    ensure!(status.success(), "{program} failed ({status}):{}", excerpt(&printed));
-    Ok(())
-}
-
-/// The few lines of a program's output that best say why it failed, each on a line of its own.
-pub fn excerpt(output: &str) -> String {
-    const LINES: usize = 8;
-    let lines: Vec<&str> =
-        output.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("\tat ")).collect();
-    let first_error = lines.iter().position(|line| line.contains("ERROR"));
-    let shown = lines.iter().skip(first_error.unwrap_or(lines.len().saturating_sub(LINES))).take(LINES);
-    shown.map(|line| format!("\n  {line:.400}")).collect()
 }
 
 #[cfg(test)]

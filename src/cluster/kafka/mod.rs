@@ -9,9 +9,11 @@ mod disk;
 mod java;
 mod metadata;
 mod nodes;
+mod records;
 mod release;
 mod replicas;
 mod tail;
+mod tool;
 mod warm;
 mod wire;
 
@@ -34,7 +36,7 @@ use self::{
     release::{Release, Version},
     replicas::Samples,
 };
-use super::{Client, Cluster, Launch, Offsets, Options, process::DataFolder, relay, tasks::Tasks};
+use super::{Client, Cluster, Launch, Offsets, Options, addresses, cores, data::DataFolder, tasks::Tasks};
 use crate::{
     action::Action,
     history::Journal,
@@ -82,10 +84,6 @@ pub fn default_jobs() -> usize {
     (3 * cores() / 2).min(by_memory).max(1)
 }
 
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
-
 /// On Linux: what is free on the machine, or the container's limit if that is less.
 fn available_memory() -> Option<u64> {
     let number_after = |file: &str, label: &str| -> Option<u64> {
@@ -106,7 +104,7 @@ pub async fn launch(Launch { cell, options, folder, journal, .. }: Launch<'_>) -
         release: Release::find(version(cell)?, options.kafka_home.as_deref())?,
         shape: cell.cluster,
         config: Config::new(&cell.settings, Tuning::choose(cell.workload.rate == Rate::Max)),
-        relays: relay::needed(&cell.steps),
+        relays: addresses::need_relays(&cell.steps),
         training: false,
     };
     let nodes = Nodes::launch(blueprint, &journal, &folder, DataFolder::new(options, &folder)?).await?;

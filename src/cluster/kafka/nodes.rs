@@ -1,6 +1,8 @@
 //! The JVMs of one run: their files and flags, their start, and what each action does to them.
 
 use std::{
+    cell::RefCell,
+    collections::BTreeMap,
     fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
@@ -17,19 +19,16 @@ use super::{
     admin::Admin,
     cache,
     config::{self, Config, LiveTopic},
-    disk, java,
+    disk::{self, Syncs},
+    java,
     metadata::Metadata,
     release::Release,
-    warm,
+    tool,
     wire::{self, Wire},
 };
 use crate::{
     action::Action,
-    cluster::{
-        process::{DataFolder, Processes},
-        relay::Network,
-        tasks::Tasks,
-    },
+    cluster::{addresses::Addresses, data::DataFolder, process::Processes, tasks::Tasks},
     history::Journal,
     node::Node,
     plan::{Shape, settings::Key},
@@ -42,6 +41,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// Starting JVMs take all the processor time that they can get. Clusters take turns at it, so that
 /// the heartbeats of those already running stay on time.
 static STARTING: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(super::cores().div_ceil(2)));
+
+/// A broker, and one of its partitions.
+type Replica = (Node, u32);
 
 pub struct Blueprint {
     pub release: Release,
@@ -56,12 +58,14 @@ pub struct Blueprint {
 pub struct Nodes {
     tasks: Tasks,
     pub processes: Processes,
-    pub network: Network,
+    pub addresses: Addresses,
     pub admin: Rc<Admin>,
     pub metadata: Rc<Metadata>,
     pub blueprint: Rc<Blueprint>,
     journal: Journal,
     pub topic: Rc<LiveTopic>,
+    /// How each replica stood when `flush.messages` last changed.
+    marks: RefCell<BTreeMap<Replica, Syncs>>,
     pub data: DataFolder,
 }
 
@@ -78,11 +82,11 @@ impl Nodes {
 
     fn lay_out(blueprint: Rc<Blueprint>, journal: &Journal, logs: &Path, data: DataFolder) -> Result<Nodes> {
         let Blueprint { release, shape, config, .. } = &*blueprint;
-        let network = Network::new(journal, shape.nodes(), blueprint.relays.then_some(wire::identify))?;
-        cache::copy_folder(&warm::formatted(release, config.elr), &data.of(Node::CONTROLLER))?;
+        let addresses = Addresses::new(journal, shape.nodes(), blueprint.relays.then_some(wire::identify))?;
+        cache::copy_folder(&release.formatted(config.elr), &data.of(Node::CONTROLLER))?;
         shape.broker_nodes().try_for_each(|broker| disk::format(&data.of(broker), broker))?;
         for node in shape.nodes() {
-            let properties = config.of_node(node, network.direct(node), |it| network.advertised(it));
+            let properties = config.of_node(node, addresses.direct(node), |it| addresses.advertised(it));
             config::write(&data.path().join(format!("{node}.properties")), &properties)?;
         }
         fs::write(data.path().join("logging.properties"), include_str!("logging.properties"))?;
@@ -91,11 +95,12 @@ impl Nodes {
         Ok(Nodes {
             tasks: Tasks::new(journal),
             processes: Processes::new(journal, logs, move |node, log| jvm.command(node, &folder, log)),
-            admin: Rc::new(Admin(Wire::new(shape.nodes().map(|node| (node, network.direct(node))).collect()))),
-            network,
+            admin: Rc::new(Admin(Wire::new(shape.nodes().map(|node| (node, addresses.direct(node))).collect()))),
+            addresses,
             metadata: Rc::new(Metadata::new(journal, &data.of(Node::CONTROLLER))),
             journal: journal.clone(),
             topic: Rc::new(LiveTopic::new(&config.topic)?),
+            marks: RefCell::default(),
             blueprint,
             data,
         })
@@ -123,13 +128,6 @@ impl Nodes {
         let feature = Key::EligibleLeaderReplicasVersion;
         let level = self.metadata.feature_level(feature.name());
         ensure!(level == config.elr, "{feature} did not take effect: it is {level}, not {}", config.elr);
-
-        let view = self.journal.view();
-        let as_assigned = view.partitions.iter().map(|state| (state.leader, &state.isr));
-        ensure!(
-            as_assigned.eq(assignments.iter().map(|replicas| (replicas.first().copied(), replicas))),
-            "a broker was fenced while the cluster started: the machine may be too busy (try a lower --jobs)"
-        );
         Ok(())
     }
 
@@ -162,21 +160,33 @@ impl Nodes {
             );
         }
         self.processes.apply(action).await?;
-        self.network.apply(action).await?;
+        self.addresses.apply(action).await?;
         match action {
             // The controller syncs its log before it acts on it, so it has nothing to lose.
-            Action::PowerLoss(nodes) => {
-                self.damage(nodes, |data, partition| {
-                    disk::lose_unsynced(data, partition, self.topic.flush_messages.get())
-                })?;
+            Action::PowerLoss(nodes) => self.each_replica(nodes, |replica, data| {
+                let synced = self.syncs(replica, data)?.synced;
+                self.marks.borrow_mut().entry(replica).and_modify(|mark| *mark = Syncs { synced, log_end: synced });
+                disk::cut_to(data, replica.1, synced)
+            })?,
+            Action::Corrupt(nodes) => {
+                self.each_replica(nodes, |(_, partition), data| disk::flip_bit(data, partition))?
             }
-            Action::Corrupt(nodes) => self.damage(nodes, disk::flip_bit)?,
-            Action::Wipe(nodes) => nodes.iter().try_for_each(|&broker| disk::format(&self.data.of(broker), broker))?,
+            Action::Wipe(nodes) => {
+                self.marks.borrow_mut().retain(|(broker, _), _| !nodes.contains(broker));
+                nodes.iter().try_for_each(|&broker| disk::format(&self.data.of(broker), broker))?;
+            }
             Action::Start(nodes) if nodes.contains(&Node::CONTROLLER) => {
                 retry(async || self.admin.ping_controller().await).await?;
             }
             Action::Set(settings) => {
                 self.admin.alter_topic(settings).await?;
+                if settings.contains_key(Key::FlushMessages.name()) {
+                    self.each_replica(&Vec::from_iter(self.blueprint.shape.broker_nodes()), |replica, data| {
+                        let syncs = self.syncs(replica, data)?;
+                        self.marks.borrow_mut().insert(replica, syncs);
+                        Ok(())
+                    })?;
+                }
                 self.topic.update(settings)?;
                 let controller = Node::CONTROLLER;
                 retry(async || config::compare(controller, settings, &self.admin.topic_settings(controller).await?))
@@ -188,13 +198,18 @@ impl Nodes {
         self.metadata.catch_up()
     }
 
-    fn damage(&self, nodes: &[Node], fault: impl Fn(&Path, u32) -> Result<()>) -> Result<()> {
+    fn each_replica(&self, nodes: &[Node], visit: impl Fn(Replica, &Path) -> Result<()>) -> Result<()> {
         for &node in nodes {
             let data = self.data.of(node);
-            let damaged = self.partitions_of(node).into_iter().try_for_each(|partition| fault(&data, partition));
-            damaged.with_context(|| format!("cannot change the files in {}", data.display()))?;
+            let visited = self.partitions_of(node).into_iter().try_for_each(|number| visit((node, number), &data));
+            visited.with_context(|| format!("cannot use the files in {}", data.display()))?;
         }
         Ok(())
+    }
+
+    fn syncs(&self, replica: Replica, data: &Path) -> Result<Syncs> {
+        let earlier = self.marks.borrow().get(&replica).copied().unwrap_or_default();
+        disk::syncs(data, replica.1, earlier, self.topic.flush_messages.get())
     }
 
     pub async fn shut_down(&self) {
@@ -206,7 +221,7 @@ impl Nodes {
     fn last_words(&self) -> String {
         let gone = self.blueprint.shape.nodes().find(|&node| self.processes.id(node).is_none());
         let log = gone.and_then(|node| Some((node, fs::read(self.processes.log(node)).ok()?)));
-        log.map(|(node, log)| format!(". {node} says:{}", java::excerpt(&String::from_utf8_lossy(&log))))
+        log.map(|(node, log)| format!(". {node} says:{}", tool::excerpt(&String::from_utf8_lossy(&log))))
             .unwrap_or_default()
     }
 }
@@ -218,7 +233,7 @@ impl Blueprint {
         if self.training {
             command.arg(format!("-XX:DumpLoadedClassList={}", class_list(node).display()));
         } else {
-            command.arg(warm::archive_flag(&self.release));
+            command.arg(java::archive_flag(&self.release.archive_folder()));
         }
         // Our jars log through slf4j-simple; those of Apache's archives through Log4j.
         command.args([

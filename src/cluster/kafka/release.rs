@@ -11,10 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{
-    cache,
-    java::{self, Java},
-};
+use super::{cache, java::Java, tool};
 
 const OLDEST: Version = Version(4, 0, 0);
 
@@ -53,6 +50,15 @@ pub struct Release {
 }
 
 impl Release {
+    /// A controller's folder, formatted with this level of eligible leader replicas.
+    pub fn formatted(&self, elr: i16) -> PathBuf {
+        self.derived.join(format!("controller-elr-{elr}"))
+    }
+
+    pub fn archive_folder(&self) -> PathBuf {
+        self.derived.join("archive")
+    }
+
     /// The user's release if it has this version, or else the installed one.
     pub fn find(version: Version, users: Option<&Path>) -> Result<Release> {
         Java::find()?;
@@ -111,7 +117,7 @@ impl Release {
                     }
                 }
             };
-            java::run(maven, count_jars).with_context(|| format!("cannot fetch Kafka {version}"))?;
+            tool::run(maven, count_jars).with_context(|| format!("cannot fetch Kafka {version}"))?;
             Ok(fs::rename(work.join("target/dependency"), built.join("libs"))?)
         })?;
         Release::open(&home)

@@ -2,10 +2,9 @@
 //! folder for the controller, and an archive of the classes that the nodes load.
 
 use std::{
-    ffi::OsString,
     fs,
     net::{Ipv4Addr, SocketAddr},
-    path::{Path, PathBuf},
+    path::Path,
     time::Duration,
 };
 
@@ -18,43 +17,34 @@ use super::{
     java::{self, Tuning},
     nodes::{self, Blueprint, Nodes},
     release::Release,
+    tool,
 };
 use crate::{
     action::Action,
-    cluster::{self, Options, process::DataFolder},
+    cluster::{self, Options, data::DataFolder},
     history::Journal,
     node::Node,
     plan::{Shape, Target, settings::Key},
 };
 
-const ARCHIVE: &str = "classes.jsa";
-
-pub fn formatted(release: &Release, elr: i16) -> PathBuf {
-    release.derived.join(format!("controller-elr-{elr}"))
-}
-
-/// A JVM that finds no archive here, or one that does not fit, starts without it.
-pub fn archive_flag(release: &Release) -> OsString {
-    shared_archive_file(&release.derived.join("archive"))
-}
-
-fn shared_archive_file(folder: &Path) -> OsString {
-    let mut flag = OsString::from("-XX:SharedArchiveFile=");
-    flag.push(folder.join(ARCHIVE));
-    flag
-}
-
 pub fn format(release: &Release, elr: i16) -> Result<()> {
-    cache::build_once(&formatted(release, elr), |built, work| {
+    cache::build_once(&release.formatted(elr), |built, work| {
         // Formatting wants addresses, but neither opens nor keeps them.
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 1));
         let properties = Config::plain(elr).of_node(Node::CONTROLLER, address, |_| address);
         config::write(&work.join("format.properties"), &properties)?;
-        let mut tool = release.command(work);
-        tool.args(Tuning::QuickStart.flags()).arg(archive_flag(release));
-        tool.args(["kafka.tools.StorageTool", "format", "--config", "format.properties", "--cluster-id", CLUSTER_ID]);
-        tool.args(["--feature", &format!("{}={elr}", Key::EligibleLeaderReplicasVersion)]);
-        java::run(tool, |_| {}).context("cannot format the controller's folder")?;
+        let mut storage_tool = release.command(work);
+        storage_tool.args(Tuning::QuickStart.flags()).arg(java::archive_flag(&release.archive_folder()));
+        storage_tool.args([
+            "kafka.tools.StorageTool",
+            "format",
+            "--config",
+            "format.properties",
+            "--cluster-id",
+            CLUSTER_ID,
+        ]);
+        storage_tool.args(["--feature", &format!("{}={elr}", Key::EligibleLeaderReplicasVersion)]);
+        tool::run(storage_tool, |_| {}).context("cannot format the controller's folder")?;
         Ok(cache::copy_folder(&work.join(Node::CONTROLLER.to_string()), built)?)
     })
 }
@@ -62,7 +52,7 @@ pub fn format(release: &Release, elr: i16) -> Result<()> {
 pub fn archive(release: &Release, progress: &dyn Fn(&str)) -> Result<()> {
     let elr = 1;
     format(release, elr)?;
-    cache::build_once(&release.derived.join("archive"), |built, work| {
+    cache::build_once(&release.archive_folder(), |built, work| {
         progress(&format!("running Kafka {} once, so that it starts faster from now on", release.version));
         // On a thread of its own, as the caller's may be inside a runtime.
         let trained = std::thread::scope(|scope| {
@@ -74,8 +64,8 @@ pub fn archive(release: &Release, progress: &dyn Fn(&str)) -> Result<()> {
         });
         fs::write(work.join("classes"), trained.with_context(|| format!("cannot run Kafka {}", release.version))?)?;
         let mut dump = release.command(work);
-        dump.args(["-Xshare:dump", "-XX:SharedClassListFile=classes"]).arg(shared_archive_file(built));
-        if let Err(error) = java::run(dump, |_| {}) {
+        dump.args(["-Xshare:dump", "-XX:SharedClassListFile=classes"]).arg(java::archive_flag(built));
+        if let Err(error) = tool::run(dump, |_| {}) {
             progress(&format!("this Java makes no class-data archive, so Kafka will start more slowly: {error:#}"));
         }
         Ok(())

@@ -1,10 +1,8 @@
 //! The `local` target: our broker as real processes, with real signals, files and sockets.
 
-pub mod node;
 mod pipe;
 
 use std::{
-    os::unix::fs::PermissionsExt,
     path::Path,
     process::{Command, Stdio},
     rc::Rc,
@@ -24,25 +22,28 @@ use tokio::sync::Semaphore;
 
 use super::{
     Cluster, Launch, Options,
+    addresses::{self, Addresses},
+    data::DataFolder,
     ours::{self, Host, Notes, config, id},
-    process::{DataFolder, Processes},
+    process::Processes,
     reaper,
-    relay::{self, Network},
     tasks::Tasks,
 };
 use crate::{
     action::Action,
     node::{Node, Peer},
+    plan::{Cell, settings::TABLE},
 };
 
+/// The hidden subcommand by which `chaos` runs itself as a node.
+pub const NODE_SUBCOMMAND: &str = "node";
 /// Each takes a socket, and the ending has one to make for every replica.
 const CALLS_AT_ONCE: usize = 16;
 
 pub fn prepare(options: &Options) -> Result<()> {
     let Some(program) = &options.broker_bin else { return Ok(()) };
-    let runnable = program.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     ensure!(
-        runnable,
+        which::which(std::path::absolute(program)?).is_ok(),
         "--broker-bin {} is not an executable file\nhelp: give the path of a program that takes the arguments of chaos-broker",
         program.display()
     );
@@ -51,14 +52,15 @@ pub fn prepare(options: &Options) -> Result<()> {
 
 pub async fn launch(Launch { cell, options, folder, journal, .. }: Launch<'_>) -> Result<Box<dyn Cluster>> {
     let folder = folder.context("a local run needs a folder for its logs")?;
-    let network = Network::new(&journal, cell.cluster.nodes(), relay::needed(&cell.steps).then_some(identify))?;
-    let direct: Vec<u16> = cell.cluster.nodes().map(|node| network.direct(node).port()).collect();
-    let advertised: Vec<u16> = cell.cluster.nodes().map(|node| network.advertised(node).port()).collect();
+    let addresses =
+        Addresses::new(&journal, cell.cluster.nodes(), addresses::need_relays(&cell.steps).then_some(identify))?;
+    let direct: Vec<u16> = cell.cluster.nodes().map(|node| addresses.direct(node).port()).collect();
+    let advertised: Vec<u16> = cell.cluster.nodes().map(|node| addresses.advertised(node).port()).collect();
     let data = DataFolder::new(options, &folder)?;
     let (notes, writer) = NotePipe::open(Notes::new(&journal, cell.cluster.partitions))?;
 
     let processes = {
-        let shared = node::cluster_arguments(cell, &advertised, options.trace);
+        let shared = cluster_arguments(cell, &advertised, options.trace);
         let (program, data, direct) = (options.broker_bin.clone(), data.path().to_owned(), direct.clone());
         Processes::new(&journal, &folder, move |node, log| {
             let mut command = node_command(program.as_deref())?;
@@ -73,7 +75,7 @@ pub async fn launch(Launch { cell, options, folder, journal, .. }: Launch<'_>) -
     let host = Local {
         tasks,
         processes,
-        network,
+        addresses,
         data,
         notes,
         config: config::cluster(cell, false),
@@ -84,12 +86,26 @@ pub async fn launch(Launch { cell, options, folder, journal, .. }: Launch<'_>) -
     ours::launch(Rc::new(host), cell, &journal).await
 }
 
+/// The arguments that all nodes of a cell share.
+fn cluster_arguments(cell: &Cell, ports: &[u16], trace: bool) -> Vec<String> {
+    let ports: Vec<String> = ports.iter().map(u16::to_string).collect();
+    let mut arguments = vec![
+        "--notes".into(),
+        format!("--ports={}", ports.join(",")),
+        format!("--partitions={}", cell.cluster.partitions),
+    ];
+    arguments.extend(trace.then(|| "--trace".into()));
+    let settings = TABLE.iter().filter(|setting| setting.scope.is_server_side());
+    arguments.extend(settings.map(|setting| format!("--set={}={}", setting.name, cell.settings.value(setting.key))));
+    arguments
+}
+
 fn node_command(broker_bin: Option<&Path>) -> Result<Command> {
     if let Some(program) = broker_bin {
         return Ok(Command::new(std::path::absolute(program)?));
     }
     let mut command = Command::new(reaper::program()?);
-    command.arg(node::SUBCOMMAND);
+    command.arg(NODE_SUBCOMMAND);
     Ok(command)
 }
 
@@ -104,7 +120,7 @@ fn identify(opening: &[u8]) -> Option<Peer> {
 struct Local {
     tasks: Tasks,
     processes: Processes,
-    network: Network,
+    addresses: Addresses,
     data: DataFolder,
     notes: Rc<NotePipe>,
     config: Config,
@@ -117,7 +133,7 @@ struct Local {
 impl Host for Local {
     async fn apply(&self, action: &Action) -> Result<()> {
         self.processes.apply(action).await?;
-        self.network.apply(action).await?;
+        self.addresses.apply(action).await?;
         if let Some((nodes, fault)) = ours::disk_fault(action) {
             for &node in nodes {
                 let disk = FileDisk::open(self.data.of(node))?;

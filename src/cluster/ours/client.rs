@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, time::Duration};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use broker::{
     batch::{self, Builder},
@@ -13,7 +13,7 @@ use broker::{
 };
 use tokio::sync::Semaphore;
 
-use super::{Host, POLL, config, node};
+use super::{Host, config, node};
 use crate::{
     cluster::Client,
     history::{Event, Journal, Reader, Span, record},
@@ -105,16 +105,11 @@ impl Client for Clients {
         record::write(Span::SENTINEL, partition, attempt, builder.add(record::MIN_SIZE));
         let batches = vec![PartitionBatch { partition: partition as usize, batch: builder.finish(None) }];
         let request = Request::Produce(Produce { acks: Acks::All, timeout: self.request_timeout, batches });
-        loop {
-            let leader = self.journal.view().partitions[partition as usize].leader;
-            if let Some(leader) = leader
-                && let Ok(Response::Produced(results)) = self.host.ask(leader, request.clone()).await
-                && let [Ok(appended)] = results[..]
-            {
-                return Ok(appended.offset.0);
-            }
-            tokio::time::sleep(POLL).await;
-        }
+        let leader = self.journal.view().partitions[partition as usize].leader.context("there is no leader")?;
+        let response = self.host.ask(leader, request).await?;
+        let Response::Produced(results) = &response else { bail!("{leader} answered {response:?}") };
+        let [Ok(appended)] = results[..] else { bail!("{leader} answered {results:?}") };
+        Ok(appended.offset.0)
     }
 
     async fn read_replica(&self, broker: Node, partition: u32, end: u64) -> Result<()> {

@@ -47,7 +47,10 @@ struct Index {
 impl Import {
     pub fn read(paths: &[PathBuf], final_log: Option<&Path>) -> Result<Import> {
         let mut logs = Logs::default();
-        paths.iter().try_for_each(|path| logs.read(path, false))?;
+        // `*.log` names the final log too, and as a consumer it would hide what the real ones skipped.
+        let real_final = final_log.and_then(|path| path.canonicalize().ok());
+        let is_final = |path: &Path| real_final.is_some() && path.canonicalize().ok() == real_final;
+        paths.iter().filter(|path| !is_final(path)).try_for_each(|path| logs.read(path, false))?;
         final_log.into_iter().try_for_each(|path| logs.read(path, true))?;
         ensure!(!logs.sources.is_empty(), "none of these logs reports a send: add the verifiable producer's output");
         ensure!(

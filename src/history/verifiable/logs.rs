@@ -91,9 +91,8 @@ impl Logs {
     pub fn read(&mut self, path: &Path, is_final: bool) -> Result<()> {
         let (mut lines, mut file) = (Lines::open(path)?, Progress::default());
         self.living.clear();
-        while let Some((place, bytes)) = lines.next()? {
-            let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-            let line = Line::parse(&text);
+        while let Some((place, text)) = lines.next()? {
+            let line = Line::parse(text);
             if matches!(line, Ok(Line::Other)) {
                 continue;
             }

@@ -52,7 +52,7 @@ fn two_plans_cannot_share_a_name() {
     let file = folder.path().join("zombie.yaml");
     fs::write(&file, STEPS).unwrap();
     let error = load_paths(&[Path::new("zombie"), &file]).unwrap_err();
-    assert_eq!(error.what, "another plan, the built-in zombie, is also named `zombie`");
+    assert_eq!(error.what, "another plan, from zombie, is also named `zombie`");
 }
 
 #[test]

@@ -27,7 +27,7 @@ use super::{
 use crate::{
     cluster::{
         group::{self, Group},
-        kafka::{TOPIC, java},
+        kafka::{TOPIC, tool},
     },
     history::{Event, Journal, Span, verifiable::Line},
 };
@@ -66,8 +66,8 @@ impl Program {
         // Python would hold its lines back, since they go to a pipe.
         command.env("PYTHONUNBUFFERED", "1");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(File::create(&stderr)?);
-        let (group, pipes) = Group::spawn(command)?;
-        let stdout = ChildStdout::from_std(pipes.stdout.expect("stdout is piped"))?;
+        let (group, stdout) = Group::spawn(command)?;
+        let stdout = ChildStdout::from_std(stdout.expect("stdout is piped"))?;
         let (patience, ended) = (delivery_timeout + GRACE, CancellationToken::new());
         let program =
             Program { group, stderr, patience, outcomes: 0.into(), asked_to_end: false.into(), ended, journal };
@@ -147,12 +147,12 @@ impl Watched for Program {
         Progress { done: self.outcomes.get(), has_work: !self.asked_to_end.get() && !self.ended.is_cancelled() }
     }
 
-    fn take(&self, _: Help) -> Result<()> {
+    fn nudge(&self, _: Help) -> Result<()> {
         Ok(())
     }
 
     fn see(&self) -> String {
-        match java::excerpt(&String::from_utf8_lossy(&fs::read(&self.stderr).unwrap_or_default())) {
+        match tool::excerpt(&String::from_utf8_lossy(&fs::read(&self.stderr).unwrap_or_default())) {
             nothing if nothing.is_empty() => ". Its stderr is empty".into(),
             excerpt => format!(". Its stderr, in {}, says:{excerpt}", self.stderr.display()),
         }

@@ -110,7 +110,7 @@ impl Watched for Consumer {
         self.log.see()
     }
 
-    fn take(&self, help: Help) -> Result<()> {
+    fn nudge(&self, help: Help) -> Result<()> {
         if let Some(handle) = &*self.handle.lock().expect("no holder panics") {
             librdkafka::help(handle.client(), help);
         }

@@ -10,8 +10,6 @@ mod stall;
 use std::{
     cell::RefCell,
     fs::File,
-    os::unix::fs::PermissionsExt,
-    path::Path,
     rc::Rc,
     sync::{Arc, Mutex, MutexGuard},
 };
@@ -38,11 +36,8 @@ pub fn check(cell: &Cell) -> Result<()> {
     librdkafka::producer_config(&cell.settings, "")?;
     librdkafka::consumer_config(&cell.settings, "")?;
     let Some([program, ..]) = cell.workload.command.as_deref() else { return Ok(()) };
-    let runs = |file: &Path| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    let on_path =
-        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|it| runs(&it.join(program)));
     ensure!(
-        if program.contains('/') { runs(program.as_ref()) } else { on_path() },
+        which::which(program).is_ok(),
         "the workload.command of {} cannot be run: there is no program {program:?}\n\
          help: name one on the PATH, or give its path from the current folder; each argument is an item of its own",
         cell.plan
@@ -99,7 +94,7 @@ impl Clients {
             sentinel_timeout_ms: settings.number(Key::ReplicaLagTimeMaxMs).clamp(3000, 30_000) as i32,
             journal: journal.clone(),
         };
-        let addresses = cell.cluster.broker_nodes().map(|broker| nodes.network.advertised(broker).to_string());
+        let addresses = cell.cluster.broker_nodes().map(|broker| nodes.addresses.advertised(broker).to_string());
         let watch = Watch {
             journal: journal.clone(),
             samples: kafka.samples.clone(),

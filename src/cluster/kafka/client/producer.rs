@@ -171,7 +171,7 @@ impl Watched for Producer {
         self.reports.log.see()
     }
 
-    fn take(&self, help: Help) -> Result<()> {
+    fn nudge(&self, help: Help) -> Result<()> {
         self.replace_if_dead()?;
         librdkafka::help(self.current().client(), help);
         Ok(())

@@ -21,7 +21,7 @@ pub trait Watched {
     /// `high_watermark` is the leader's, as last sampled.
     fn progress(&self, partition: u32, high_watermark: Option<u64>) -> Progress;
     /// Called now and then while the client gets nowhere. It must harm no healthy client.
-    fn take(&self, help: Help) -> Result<()>;
+    fn nudge(&self, help: Help) -> Result<()>;
     /// The end of a message about this client: where to learn more.
     fn see(&self) -> String;
 }
@@ -102,14 +102,14 @@ impl Watch {
                 let sample =
                     state.leader.and_then(|leader| self.samples.borrow().get(&(leader, state.partition)).copied());
                 let progress = client.progress(state.partition, sample.map(|sample| sample.high_watermark));
-                idle.update(progress, self.is_fit(state));
+                idle.update(progress, self.is_fit(state, is_producer));
             }
             if reminded.elapsed() > REMIND_AFTER && idle.iter().any(|idle| idle.since.elapsed() > REMIND_AFTER) {
-                client.take(Help::Addresses(&self.bootstrap))?;
+                client.nudge(Help::Addresses(&self.bootstrap))?;
                 reminded = Instant::now();
             }
             if idle.iter().any(|idle| idle.while_fit.elapsed() > self.timers.backoff + TICK) && self.nothing_hangs() {
-                client.take(Help::Refresh)?;
+                client.nudge(Help::Refresh)?;
             }
         }
     }
@@ -121,7 +121,7 @@ impl Watch {
     }
 
     /// Whether nothing that the plan has done stands between a client and this partition.
-    fn is_fit(&self, state: &PartitionState) -> bool {
+    fn is_fit(&self, state: &PartitionState, is_producer: bool) -> bool {
         let (view, Some(leader)) = (self.journal.view(), state.leader.map(Peer::Node)) else { return false };
         let is_clear = |a: Peer, b: Peer| {
             view.links.connects(a, b) && (view.links.delay((a, b)) + view.links.delay((b, a))) * 4 < self.timers.request
@@ -132,8 +132,11 @@ impl Watch {
                     .into_iter()
                     .all(|it| is_clear(Peer::Node(member), it))
         };
+        // A consumer may rightly stay with any replica that answers it, in sync or not.
+        let holds_no_consumer = |replica: &Node| view.node(*replica).process == Process::Down || is_in_step(replica);
         state.isr.len() >= state.replicas.len().min(self.topic.min_isr.get() as usize)
             && state.isr.iter().all(is_in_step)
+            && (is_producer || state.replicas.iter().all(holds_no_consumer))
     }
 }
 
@@ -178,7 +181,7 @@ mod tests {
             Progress { done: 0, has_work: true }
         }
 
-        fn take(&self, _: Help) -> Result<()> {
+        fn nudge(&self, _: Help) -> Result<()> {
             self.0.update(|count| count + 1);
             Ok(())
         }
@@ -188,11 +191,13 @@ mod tests {
         }
     }
 
-    /// The problems after a wait for a stuck client expires, on a one-broker cluster with this fault.
+    /// The problems after a wait for a stuck client expires, with b1 alone in sync, after this fault.
     async fn problems(fault: Action) -> Vec<ProblemKind> {
         let (journal, b1) = (Journal::new(drop), Node::new(1));
         journal.record(Event::Registration { broker: b1, epoch: 1, fenced: false });
-        let state = PartitionState { leader: Some(b1), replicas: vec![b1], isr: vec![b1], ..Default::default() };
+        journal.record(Event::Registration { broker: Node::new(2), epoch: 1, fenced: false });
+        let state =
+            PartitionState { leader: Some(b1), replicas: vec![b1, Node::new(2)], isr: vec![b1], ..Default::default() };
         journal.record(Event::Partition(state));
         journal.record(Event::Action(fault));
         let watch = Watch {
@@ -220,6 +225,8 @@ mod tests {
     async fn an_outage_is_blamed_on_our_client_only_if_the_partition_was_fit() {
         let b1 = Node::new(1);
         assert_eq!(problems(Action::Heal).await, [ProblemKind::Outage, ProblemKind::Sick]);
+        assert_eq!(problems(Action::Kill(vec![Node::new(2)])).await, [ProblemKind::Outage, ProblemKind::Sick]);
+        assert_eq!(problems(Action::Pause(vec![Node::new(2)])).await, [ProblemKind::Outage]);
         assert_eq!(problems(Action::Pause(vec![b1])).await, [ProblemKind::Outage]);
         assert_eq!(problems(Action::Cut(vec![(Peer::Node(b1), Peer::Clients)])).await, [ProblemKind::Outage]);
     }

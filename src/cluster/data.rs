@@ -1,0 +1,42 @@
+//! Where the nodes of one run keep their data.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::{Options, reaper};
+use crate::node::Node;
+
+/// Unless it is to be kept, it is removed on drop, so end the processes first.
+pub enum DataFolder {
+    Kept(PathBuf),
+    Scratch(TempDir),
+}
+
+impl DataFolder {
+    pub fn new(options: &Options, run_folder: &Path) -> Result<DataFolder> {
+        if options.keep_data {
+            let path = std::path::absolute(run_folder.join("data"))?;
+            fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
+            return Ok(DataFolder::Kept(path));
+        }
+        let scratch = tempfile::Builder::new().prefix("run-").tempdir_in(reaper::scratch()?);
+        Ok(DataFolder::Scratch(scratch.context("cannot make a scratch folder")?))
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            DataFolder::Kept(path) => path,
+            DataFolder::Scratch(folder) => folder.path(),
+        }
+    }
+
+    /// The node's own folder, which the target creates.
+    pub fn of(&self, node: Node) -> PathBuf {
+        self.path().join(node.to_string())
+    }
+}
