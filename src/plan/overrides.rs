@@ -42,6 +42,11 @@ impl Overrides {
         Ok(overrides)
     }
 
+    /// What the user should know about how their files were read.
+    pub fn caveat(&self) -> Option<String> {
+        self.files.caveat().filter(|_| !self.set.contains_key(&Key::EnableIdempotence))
+    }
+
     pub fn is_strict(&self) -> bool {
         self.strict || self.has_files()
     }

@@ -60,7 +60,7 @@ fn footnotes(notes: &Notes) -> Vec<String> {
     }
     for cause in notes.causes.values() {
         let title = format!("- **{}. {}**", cause.letter, escape(&cause.title()));
-        items.push(text::words(&[&title, &escape(&cause.cell), &escape(&cause.example.explanation)]));
+        items.push(text::words(&[&title, &escape(&cause.cell), &escape(&cause.explanation())]));
     }
     items.extend(notes.not_applicable.iter().map(|reason| format!("- **n/a:** {}", escape(reason))));
     for complaint in &notes.complaints {

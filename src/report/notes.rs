@@ -19,6 +19,7 @@ use crate::{
 /// Among more plans than this, anomalies that were expected go unexplained.
 const MAX_PLANS_IN_FULL: usize = 3;
 const MAX_CAUSES: usize = 8;
+const MAX_OTHER_ADVICE: usize = 4;
 const MAX_SAFE_NAMED: usize = 4;
 
 pub struct Notes<'a> {
@@ -36,9 +37,17 @@ pub struct Cause<'a> {
     /// Names the cell that the example comes from, and that its advice is for, if there is a choice.
     pub cell: String,
     pub example: &'a Finding,
+    /// The changes of settings that the same cause calls for in other runs.
+    other_advice: IndexSet<String>,
 }
 
 impl Cause<'_> {
+    pub fn explanation(&self) -> String {
+        let others = self.other_advice.iter().take(MAX_OTHER_ADVICE).map(String::as_str).collect::<Vec<_>>().join("; ");
+        let others = if others.is_empty() { others } else { format!("Elsewhere it takes another change: {others}.") };
+        text::words(&[&self.example.explanation, &others])
+    }
+
     /// `Lost: unclean election.`
     pub fn title(&self) -> String {
         let kind = self.example.kind.to_string();
@@ -116,7 +125,13 @@ fn causes<'a>(comparison: &Comparison<'a>, brief: bool) -> IndexMap<(Anomaly, &'
     let several = comparison.cells().nth(1).is_some();
     let name = |cell| if several { format!("For example, {}:", comparison.name(cell)) } else { String::new() };
     let lettered = best.into_iter().zip(('A'..='Z').cycle());
-    lettered.map(|((key, (_, cell, example)), letter)| (key, Cause { letter, cell: name(cell), example })).collect()
+    let advice = |finding: &Finding| finding.advice.as_ref().map(text::labels).filter(|words| !words.is_empty());
+    let cause = |((same, (_, cell, example)), letter)| {
+        let alike = comparison.cells().flat_map(telling).filter(|finding| key(finding) == same);
+        let other_advice = alike.filter_map(advice).filter(|words| advice(example).as_ref() != Some(words)).collect();
+        (same, Cause { letter, cell: name(cell), example, other_advice })
+    };
+    lettered.map(cause).collect()
 }
 
 fn safe(comparison: &Comparison) -> Vec<String> {
@@ -188,7 +203,8 @@ pub fn conclusion(report: &Report) -> String {
         Verdict::Fail => "FAIL",
         Verdict::Inconclusive => "Inconclusive",
     };
-    let runs = text::plural(report.runs.len(), "run");
+    let acked = report.runs.iter().fold(0, |sum: usize, run| sum.saturating_add(run.counts.acked as usize));
+    let runs = format!("{} with {}", text::plural(report.runs.len(), "run"), text::plural(acked, "acked write"));
     if parts.is_empty() { format!("{verdict}. {runs}.") } else { format!("{verdict}. {runs}: {}.", parts.join(", ")) }
 }
 

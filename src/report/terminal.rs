@@ -132,7 +132,7 @@ fn footnotes(notes: &Notes) -> String {
         blocks.push(paragraph("✓ Safe in this plan: ", &notes.safe.join("\n")));
     }
     for cause in notes.causes.values() {
-        let example = format!("{}\n{}", cause.title(), text::words(&[&cause.cell, &cause.example.explanation]));
+        let example = format!("{}\n{}", cause.title(), text::words(&[&cause.cell, &cause.explanation()]));
         blocks.push(paragraph(&format!("{}  ", cause.letter), &example));
     }
     if notes.causes_left_out > 0 {

@@ -55,7 +55,13 @@ impl Resolver {
             }
         }
         if chosen.is_empty() && !selector.0.iter().any(|term| matches!(term, Term::All | Term::Random)) {
-            return Err(stuck("its selector matched no node"));
+            let is_alone = view.partitions.iter().all(|state| state.replicas.len() == 1);
+            let why = if is_alone {
+                ". With replication.factor=1 there is no follower, and one dead disk loses all"
+            } else {
+                ""
+            };
+            return Err(stuck(format!("its selector matched no node{why}")));
         }
         Ok(chosen)
     }

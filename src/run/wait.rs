@@ -114,8 +114,22 @@ async fn records(stage: &Stage<'_>, wait: &Wait, count: u64, of: fn(Traffic) -> 
         if let Some(left) = all_there_is(&view).map(|all| all.saturating_sub(before)).filter(|&left| left < count) {
             return Err(stuck(format!("it waits for {count} records, but workload.records leaves only {left}")));
         }
-        let (got, state) = (counted(&view) - before, describe(&view, wait.partition.unwrap_or(0)));
-        return Err(Problem { kind, message: format!("only {got} of {count} records came within {limit:?}: {state}") });
+        let partition = wait.partition.unwrap_or(0);
+        let (got, state) = (counted(&view) - before, describe(&view, partition));
+        let message = format!("only {got} of {count} records came within {limit:?}: {state}");
+        return Err(Problem { kind, message: message + &below_minimum(stage, &view, partition) });
     }
     Ok(())
+}
+
+/// The end of a message about an outage, if a short ISR explains it.
+fn below_minimum(stage: &Stage<'_>, view: &View, partition: u32) -> String {
+    let (state, minimum) = (state(view, partition), stage.min_isr.get());
+    if state.leader.is_none() || state.isr.len() >= minimum.min(state.replicas.len()) {
+        return String::new();
+    }
+    format!(
+        ". Below min.insync.replicas={minimum} nothing is committed, which is an outage and not a loss. \
+         A higher replication.factor leaves room for more failures"
+    )
 }

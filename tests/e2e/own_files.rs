@@ -83,12 +83,16 @@ fn a_password_is_in_no_output_and_no_saved_file() {
 fn a_default_that_the_files_leave_in_force_is_named() {
     let unset = |line| team(line, "").chaos(GATE);
     unset("min.insync.replicas=2").exits(1).says("min.insync.replicas=1 by default, since no file sets it");
-    unset("default.replication.factor=3").exits(3).says("replication.factor=1 by default, since no file sets it");
+    team("min.insync.replicas=2", "min.insync.replicas=3").chaos(GATE).exits(1).says("an outage and not a loss");
+    unset("default.replication.factor=3")
+        .exits(3)
+        .says("one dead disk loses all")
+        .says("replication.factor=1 by default, since no file sets it");
 }
 
 #[test]
 fn a_fraction_of_a_millisecond_is_a_linger() {
     let sandbox = team("acks=all", "queue.buffering.max.ms=0.5");
-    let report = sandbox.chaos(&format!("{GATE} --format json")).exits(0).json();
+    let report = sandbox.chaos(&format!("{GATE} --format json")).exits(0).says("is written for librdkafka").json();
     assert_eq!(runs(&report)[0]["settings"]["linger.ms"]["value"], "1");
 }

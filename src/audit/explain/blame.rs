@@ -25,9 +25,13 @@ impl Case<'_> {
             left = run.within(0..held_below);
         }
         // A leader may have written over them unseen. And a log that is long enough proves little
-        // if it won an unclean election, or won before they were acked.
+        // if it won an unclean election, won before they were acked, or was out of sync then.
+        let isr = &self.story.scenes[write.scene].state.isr;
         let is_suspect = |(_, reign): &(_, &Reign)| {
-            reign.log_end.is_none() || reign.election == Some(Election::Unclean) || reign.us <= write.ack.us
+            reign.log_end.is_none()
+                || reign.election == Some(Election::Unclean)
+                || reign.us <= write.ack.us
+                || !isr.contains(&reign.leader)
         };
         let mut later = self.successors(&write).chain(self.story.reigns.iter().enumerate().skip(write.reign + 1));
         parts.extend(left.map(|run| (later.find(is_suspect).map(|(index, _)| index), with(run))));

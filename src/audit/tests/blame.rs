@@ -106,3 +106,12 @@ fn an_ack_is_late_only_after_the_moment_of_the_election() {
     assert_eq!(acked_at(100), [loss("unreplicated-tail", 1, 5)]);
     assert_eq!(acked_at(101), [loss("deposed-leader", 1, 5)]);
 }
+
+#[test]
+fn a_winner_that_was_out_of_sync_may_have_filled_its_log_with_other_records() {
+    let mut run = Script::new(&[("acks", "1")]);
+    run.step(Action::Pause(nodes(&[1]))).elect(&[2], Election::Clean, Some(0)).write(records(0..10), 0);
+    run.step(Action::Kill(nodes(&[2]))).step(Action::Resume(nodes(&[1]))).add(Event::Sent(records(10..14)));
+    run.elect(&[1], Election::Eligible, Some(4));
+    assert_eq!(losses(run.end(&[records(10..14)])), [loss("unreplicated-tail", 2, 10)]);
+}

@@ -146,6 +146,14 @@ fn values_that_tell_no_order_do_not_show_that_a_read_passed_them() {
 }
 
 #[test]
+fn a_producer_log_that_lacks_acks_by_its_own_count_is_no_pass() {
+    let with_total = |total: u64| acked(0..5, 0) + &json!({"name": "tool_data", "acked": total}).to_string();
+    assert_eq!(outcome(&[with_total(5)], Some(&read(0..5, 0))), (Verdict::Pass, 0));
+    assert_eq!(outcome(&[with_total(6)], Some(&read(0..5, 0))), (Verdict::Inconclusive, 0));
+    assert_eq!(outcome(&[with_total(6)], Some(&read(0..4, 0))), (Verdict::Fail, 1));
+}
+
+#[test]
 fn a_send_error_is_unknown_and_its_record_may_be_there_or_not() {
     let error = |value: u32| {
         format!("{}\n", json!({"name": "producer_send_error", "topic": "t", "value": value, "message": null}))

@@ -16,7 +16,7 @@ use super::{
     Names,
     logs::{Logs, NO_OFFSET, Partition, Row, Source, append},
 };
-use crate::history::{Entry, Event, FORMAT, Header, Reader, Span};
+use crate::history::{Entry, Event, FORMAT, Header, Problem, ProblemKind, Reader, Span};
 
 pub struct Import {
     logs: Logs,
@@ -78,6 +78,12 @@ impl Import {
 
     pub fn replay(self, mut sink: impl FnMut(Entry)) -> Result<Legend> {
         let Import { logs, has_final } = self;
+        let (claimed, held) = (logs.claimed, logs.sources.iter().map(|source| source.acked).sum::<u64>());
+        if held < claimed {
+            let message =
+                format!("the producers counted {claimed} acks, and their logs hold {held}: give each log whole");
+            sink(Entry { us: 0, event: Event::Problem(Problem { kind: ProblemKind::Stuck, message }) });
+        }
         let mut legend = Legend::new(logs.names, logs.topics.into_iter().collect(), logs.sources)?;
         let mut acks = Vec::new();
         for (partition, ((topic, number), rows)) in (0..).zip(logs.partitions) {

@@ -28,6 +28,8 @@ pub enum Line<'a> {
     Started,
     /// `shutdown_requested` or `shutdown_complete`
     Stopped,
+    /// `tool_data`, in which a producer counts its acks.
+    Total(u64),
     Other,
 }
 
@@ -52,6 +54,7 @@ struct Fields<'a> {
     partition: Scalar<'a>,
     offset: Scalar<'a>,
     count: Scalar<'a>,
+    acked: Scalar<'a>,
     message: Scalar<'a>,
 }
 
@@ -101,6 +104,7 @@ impl Line<'_> {
             }
             "startup_complete" => Line::Started,
             "shutdown_requested" | "shutdown_complete" => Line::Stopped,
+            "tool_data" => fields.acked.number().map_or(Line::Other, Line::Total),
             _ => Line::Other,
         })
     }

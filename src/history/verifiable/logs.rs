@@ -66,6 +66,8 @@ pub struct Logs {
     /// The sources of the current life, by topic and prefix.
     living: FxHashMap<(usize, u32), u32>,
     pub errors: u64,
+    /// How many acks the producers say that they had, when they shut down.
+    pub claimed: u64,
     /// The time of the latest outcome.
     pub last_ms: u64,
     /// Some outcome had no timestamp.
@@ -137,6 +139,7 @@ impl Logs {
                     self.living.clear();
                 }
                 Line::Stopped => file.running = false,
+                Line::Total(acked) => self.claimed = self.claimed.saturating_add(acked),
                 Line::Other => {}
             }
             ensure!(self.partitions.len() <= MAX_PARTITIONS as usize, "{place}: over {MAX_PARTITIONS} partitions");

@@ -6,6 +6,11 @@ use crate::plan::{Condition, Result, Wait, Workload, error::either, limits, yaml
 const KEYS: [&str; 8] = ["sent", "acked", "consumed", "isr", "leader", "partition", "timeout", "optional"];
 
 pub fn read(node: &Yaml, subject: &str, names: &Names, workload: &Workload) -> Result<Wait> {
+    if node.duration(subject).is_ok() {
+        return Err(
+            node.error(format!("{subject} waits for a condition, not a time"), "to let time pass, write `sleep`")
+        );
+    }
     let [conditions @ .., partition, timeout, optional] = node.fields(subject, "wait: {acked: 200}", KEYS)?;
     let mut given = KEYS.into_iter().zip(conditions).filter_map(|(key, value)| Some((key, value?)));
     let Some((key, value)) = given.next() else {

@@ -27,6 +27,8 @@ pub struct Files {
     pub values: Choices,
     brokers: bool,
     producer: bool,
+    /// Where a producer's setting has librdkafka's spelling.
+    librdkafka: Option<String>,
 }
 
 struct Entry {
@@ -46,6 +48,15 @@ impl Files {
     /// Whether a file describes the part of the system that has this setting, and so answers for it.
     pub fn cover(&self, setting: &Setting) -> bool {
         self.brokers && setting.scope.is_server_side() || self.producer && setting.scope.reaches_producer()
+    }
+
+    /// Unset values take the Java client's defaults, and this one is safer than librdkafka's.
+    pub fn caveat(&self) -> Option<String> {
+        let place = self.librdkafka.as_ref().filter(|_| !self.values.contains_key(&Key::EnableIdempotence))?;
+        Some(format!(
+            "{place} is written for librdkafka, where enable.idempotence is off by default. chaos takes Java's \
+             default, which is on: state it in the file, or the duplicates that retries make go untested"
+        ))
     }
 
     fn add(&mut self, path: &Path) -> Result<()> {
@@ -81,6 +92,9 @@ impl Files {
                         docs/settings.md, such as `default.replication.factor` or `acks`";
             return Err(Error::new(file, "this file holds no setting that chaos knows", help));
         }
+        let in_librdkafkas_words = |(key, entry): &&(Key, &Entry)| is_producers_alone(*key) && entry.key != key.name();
+        self.librdkafka =
+            known.iter().find(in_librdkafkas_words).map(|(_, entry)| entry.place.clone()).or(self.librdkafka.take());
         self.brokers |= brokers;
         self.producer |= producer;
         known.into_iter().try_for_each(|(key, entry)| self.insert(key, entry))
@@ -108,7 +122,7 @@ fn known_entries(entries: &[Entry]) -> Result<Vec<(Key, &Entry)>> {
             }
             known.push((key, entry));
         } else if let Some(name) = near_miss::of(&entry.key) {
-            let what = format!("{} is close to a setting, but Kafka has none by that name", quote(&entry.key));
+            let what = format!("{} is close to a setting, but chaos reads none by that name", quote(&entry.key));
             return Err(Error::new(&entry.place, what, format!("did you mean `{name}`?")));
         }
     }
@@ -130,10 +144,16 @@ fn refuse_strays(entries: &[Entry], known: &[(Key, &Entry)]) -> Result<()> {
                 ("broker", format!("a broker knows it as `{spelling}`"))
             }
             _ if broker && !client && is_producers_alone(key) => ("broker", "move it to the producer's file".into()),
-            _ if client && !broker && is_servers(key) => ("client", "move it to the broker's file".into()),
+            _ if client && !broker && is_servers(key) => {
+                ("client", "give the topic's value in the broker's file, or with --set".into())
+            }
             _ => continue,
         };
-        return Err(Error::new(&entry.place, format!("`{}` has no effect in a {here}'s file", entry.key), help));
+        return Err(Error::new(
+            &entry.place,
+            format!("`{}` has no effect on your topic in a {here}'s file", entry.key),
+            help,
+        ));
     }
     Ok(())
 }

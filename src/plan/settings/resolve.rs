@@ -65,7 +65,11 @@ impl Context {
         } else if self.own_producer && self.target != Target::Kafka {
             "workload.command runs only on the kafka target".to_owned()
         } else if number(ReplicationFactor) > self.brokers.into() {
-            format!("{} needs more brokers than the plan's {}", show(ReplicationFactor), self.brokers)
+            format!(
+                "{} needs more brokers than the plan's {} (its `cluster.brokers`)",
+                show(ReplicationFactor),
+                self.brokers
+            )
         } else if settings.value(ClientRack).parse().is_ok_and(|rack: Node| rack.id() > self.brokers) {
             format!("{} is none of the plan's {} brokers", show(ClientRack), self.brokers)
         } else if idempotent && settings.value(Acks) != "all" {
@@ -74,7 +78,10 @@ impl Context {
             format!("{} needs retries above 0, not {}", show(EnableIdempotence), show(Retries))
         } else if idempotent && number(MaxInFlightRequestsPerConnection) > 5 {
             let in_flight = show(MaxInFlightRequestsPerConnection);
-            format!("{} allows at most 5 requests in flight, not {in_flight}", show(EnableIdempotence))
+            format!(
+                "{} allows at most 5 requests in flight, not {in_flight}, so lower that or set enable.idempotence=false",
+                show(EnableIdempotence)
+            )
         } else if let Some(limit) = BOUND_THE_FETCH_WAIT.into_iter().find(too_short) {
             format!("{} must not exceed {}", show(ReplicaFetchWaitMaxMs), show(limit))
         } else if number(BrokerHeartbeatIntervalMs) >= number(BrokerSessionTimeoutMs) {
