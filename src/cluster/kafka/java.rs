@@ -15,7 +15,7 @@ const OLDEST: u32 = 17;
 
 /// The JVMs are small and short-lived, so they trade peak speed for a quick start.
 const SMALL_HEAP: &str = "-Xms96m -Xmx512m -Xmn32m -XX:MetaspaceSize=128m";
-const QUICK_START: &str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1";
+const QUICK_START: &str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:C1MaxInlineLevel=2 -XX:C1MaxInlineSize=12";
 /// What Kafka's own start scripts use.
 const USUAL_HEAP: &str = "-Xmx1G -Xms1G";
 const USUAL_JIT: &str = "-server -XX:+UseG1GC -XX:MaxGCPauseMillis=20 -XX:InitiatingHeapOccupancyPercent=35 \
