@@ -13,6 +13,8 @@ use broker::{
 #[derive(Default)]
 pub struct Narrator {
     pub tracing: bool,
+    /// The story forges a message, to show that an invariant can fail.
+    pub expects_breach: bool,
     /// What each unanswered request was about.
     pub questions: BTreeMap<u64, String>,
     epochs: BTreeMap<NodeId, BrokerEpoch>,
@@ -35,6 +37,7 @@ impl Narrator {
             Report::Answer(number, answer) => {
                 Some(format!("{}: {}", self.questions.remove(&number)?, answer_in_words(answer)?))
             }
+            Report::Breach(breach) if self.expects_breach => Some(format!("breach: {breach}")),
             Report::Breach(breach) => panic!("{breach}"),
         }
     }
@@ -93,6 +96,7 @@ fn answer_in_words(answer: Option<Response>) -> Option<String> {
             Err(error) => error.name().into(),
         },
         Response::IsrAltered(results) => results[0].as_ref().map_or_else(|error| error.name(), |_| "committed").into(),
+        Response::Replica(replica) => format!("LEO {} HW {}", replica.log_end, replica.high_watermark),
         Response::Refused(error) => error.name().into(),
         _ => return None,
     })

@@ -75,6 +75,7 @@ impl Stage {
             "flip" => nodes.for_each(|node| self.damage(node, DiskFault::BitFlip)),
             "hold" | "release" | "cut" | "isolate" | "reset" | "heal" => self.link(verb, words),
             "trace" => self.narrator.tracing = words == ["on"],
+            "forge" => self.narrator.expects_breach = true,
             "logs" => self.logs(),
             "producer" => {
                 let letter = |_, record, value: &mut [u8]| value[0] = b'a' + record as u8;
@@ -172,6 +173,7 @@ fn request(verb: &str, words: &[&str]) -> (NodeId, Request) {
             rest.iter().filter(|word| !word.contains('=')).for_each(|value| builder.push(value.as_bytes()));
             let epoch = options.get("producer-epoch").unwrap_or(0);
             let batch = builder.finish(options.get("seq").map(|first| Sequence { producer: 1, epoch, first }));
+            let batch = [&batch[..], &vec![0; options.get("stray-bytes").unwrap_or(0)]].concat().into();
             Request::Produce(Produce {
                 acks: options.acks(),
                 timeout: ms(1000),
@@ -184,7 +186,12 @@ fn request(verb: &str, words: &[&str]) -> (NodeId, Request) {
                 Some(follower) => Fetcher::Follower { broker: node(&follower), epoch: broker_epoch },
                 None => Fetcher::Consumer { rack: options.get::<String>("rack").map(|name| node(&name)) },
             };
-            let positions = vec![Position { partition: 0, offset, leader_epoch, last_epoch: None }];
+            let positions = vec![Position {
+                partition: 0,
+                offset,
+                leader_epoch,
+                last_epoch: options.get("last-epoch").map(LeaderEpoch),
+            }];
             Request::Fetch(Fetch { by, max_wait: ms(0), min_bytes: 1, max_bytes: 1 << 20, positions })
         }
         ("propose", [sender, rest @ ..]) => {
@@ -200,6 +207,11 @@ fn request(verb: &str, words: &[&str]) -> (NodeId, Request) {
                     .collect(),
             };
             let request = Request::AlterIsr { broker: node(sender), epoch: broker_epoch, proposals: vec![proposal] };
+            return (NodeId::CONTROLLER, request);
+        }
+        ("describe", _) => Request::Describe { partition: 0 },
+        ("register", [broker]) => {
+            let request = Request::Register { broker: node(broker), incarnation: 0, stopped_cleanly_in: None };
             return (NodeId::CONTROLLER, request);
         }
         ("set", _) => Request::Configure(TopicChange {
