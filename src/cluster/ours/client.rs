@@ -21,7 +21,8 @@ use crate::{
     plan::{Cell, settings::Key},
 };
 
-const READ_BYTES: u64 = 1 << 20;
+/// Many replicas are read at once, and each answer is held in a broker's memory.
+const READ_BYTES: u64 = 128 << 10;
 
 pub struct Clients {
     host: Rc<dyn Host>,
