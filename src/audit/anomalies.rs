@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::{
     ledger::{Ack, FinalRead, Ledger, Seen},
-    log::{Id, Log, Run, is_ordered, producer, rest_of_producer},
+    log::{Id, Log, Run, is_ordered, producer, rest_of_producer, start_of_producer},
     ranges::Ranges,
 };
 use crate::{expect::Anomaly, history::Reader, node::Node};
@@ -107,7 +107,7 @@ impl Anomalies {
 /// Absent records that have no offset would lie between their producer's earlier and later ones.
 fn is_surely_gone(run: &Run, kept: &Ranges, read: &FinalRead) -> bool {
     let holds_any = |ids| is_ordered(run.id) && kept.inside(ids).next().is_some();
-    let (earlier, later) = (run.id >> 64 << 64..run.id, rest_of_producer(run.id));
+    let (earlier, later) = (start_of_producer(run.id), rest_of_producer(run.id));
     (read.covers.start == 0 || holds_any(earlier)) && (read.covers.end == u64::MAX || holds_any(later))
 }
 

@@ -26,6 +26,11 @@ pub fn rest_of_producer(id: Id) -> Range<Id> {
     id..((id >> 64) + 1) << 64
 }
 
+/// The same producer's records before this one.
+pub fn start_of_producer(id: Id) -> Range<Id> {
+    id >> 64 << 64..id
+}
+
 /// Whether its number tells when it was sent, among the records of its producer.
 pub fn is_ordered(id: Id) -> bool {
     id >> 64 < Id::from(Span::UNORDERED)

@@ -7,7 +7,7 @@ use super::{Case, Draft, phrases, story::Deed};
 use crate::{
     audit::{
         ledger::Ack,
-        log::{Run, producer},
+        log::{Run, producer, start_of_producer},
     },
     expect::Anomaly,
     history::Reader,
@@ -42,7 +42,17 @@ impl<'a> Case<'a> {
                 draft.sentences.push("A retry without idempotence does this, as does sending a value twice.".into());
             }
             let is_idempotent = self.adviser.value("enable.idempotence") == "true";
-            if is_idempotent && !self.header.external_producer {
+            let follows_a_timeout = |run: &Run| self.ledger.unknown.inside(start_of_producer(run.id)).next().is_some();
+            if is_idempotent && runs.iter().all(follows_a_timeout) && !self.header.external_producer {
+                draft.cause = "retry";
+                draft.sentences.push(
+                    "Idempotence was on, but the producer had given up on earlier sends. It then begins a new epoch, \
+                     in which the leader cannot recognise a retry."
+                        .into(),
+                );
+                draft.advice.sentence =
+                    "A `delivery.timeout.ms` that outlasts the outage keeps it from giving up.".into();
+            } else if is_idempotent && !self.header.external_producer {
                 draft.sentences.push("Idempotence was on.".into());
             } else if fault.is_some() && !is_idempotent {
                 draft.cause = "retry";

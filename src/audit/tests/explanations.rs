@@ -213,3 +213,15 @@ fn damage_outweighs_an_earlier_truncation() {
     run.step(Action::PowerLoss(nodes(&[1, 2, 3]))).elect(&[2], Election::LastKnown, Some(0));
     assert!(told(run.end(&[])).contains("b2, whose log ended at 0,"), "{}", told(&run));
 }
+
+#[test]
+fn idempotence_ends_where_a_producer_gives_up_on_a_send() {
+    let cause = |given_up: Span, own_program| {
+        let mut run = Script::new(&[]);
+        run.header.external_producer = own_program;
+        run.add(Event::Sent(given_up)).add(Event::Unknown { records: given_up, error: "timed out".into() });
+        run.write(records(2..5), 0).end(&[records(2..5), records(3..5)]).audit().findings.remove(0).cause
+    };
+    assert_eq!(cause(records(0..2), false), "retry");
+    assert_eq!([cause(records(5..7), false), cause(records(0..2), true)], ["unexplained"; 2]);
+}
