@@ -77,10 +77,11 @@ pub fn prepare(cells: &[&Cell], options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// With more than one run to a core, brokers restart so slowly that sends time out where they otherwise would not.
+/// A run keeps about two thirds of a core busy. With more runs, brokers restart so slowly that
+/// outages grow.
 pub fn default_jobs() -> usize {
     let by_memory = available_memory().map_or(2, |bytes| (bytes / MEMORY_PER_RUN) as usize);
-    cores().min(by_memory).max(1)
+    (3 * cores() / 2).min(by_memory).max(1)
 }
 
 /// On Linux: what is free on the machine, or the container's limit if that is less.

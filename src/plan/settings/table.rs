@@ -256,7 +256,7 @@ pub static TABLE: &[Setting] = &[
         .maps(&[JAVA, PRODUCER.within(1, 900_000), PRODUCER.named("socket.timeout.ms").within(10, 300_000)])
         .about("Bounds one attempt to write"),
     row(Key::DeliveryTimeoutMs, "delivery.timeout.ms", Scope::Producer, millis(1, INT), "120000")
-        .aliases(&["message.timeout.ms"]).targets("12000", "6000").maps(&[JAVA, PRODUCER.named("message.timeout.ms")])
+        .aliases(&["message.timeout.ms"]).targets("30000", "6000").maps(&[JAVA, PRODUCER.named("message.timeout.ms")])
         .about("Bounds all the attempts for one record"),
     row(Key::RetryBackoffMs, "retry.backoff.ms", Scope::Clients, millis(0, LONG), "100")
         .targets("20", "10").maps(RETRY_BACKOFF)

@@ -179,7 +179,7 @@ fn each_side_of_a_kafka_run_gets_its_own_names_and_ranges() {
         (Side::Broker, "acks", None),
         (Side::JavaProducer, "batch.size", Some("0")),
         (Side::RdkafkaProducer, "batch.size", Some("1")),
-        (Side::RdkafkaProducer, "message.timeout.ms", Some("12000")),
+        (Side::RdkafkaProducer, "message.timeout.ms", Some("30000")),
         (Side::RdkafkaConsumer, "fetch.wait.max.ms", Some("50")),
         (Side::RdkafkaConsumer, "client.rack", None),
     ] {
