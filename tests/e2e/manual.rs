@@ -127,7 +127,6 @@ fn pages() -> Vec<Page> {
 }
 
 #[test]
-#[ignore = "two pages that the README links to are not written yet"]
 fn every_relative_link_resolves() {
     let (mut checked, mut broken) = (0, Vec::new());
     for page in pages() {
