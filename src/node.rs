@@ -14,7 +14,7 @@ impl Node {
     pub const MAX_BROKERS: u8 = 9;
 
     /// The node with this id: 0 is the controller, and brokers count from 1.
-    pub fn new(id: u8) -> Node {
+    pub const fn new(id: u8) -> Node {
         Node(id)
     }
 

@@ -189,7 +189,7 @@ impl Auditor {
         let unjudged = found.iter().map(|found| found.unjudged).sum();
         if unjudged != 0 {
             let records = count_of(unjudged, "acked record");
-            let way_out = "give --final a whole read from offset 0, made after the run";
+            let way_out = "give --final a whole read from offset 0, made after the run and in a new group";
             note(ProblemKind::Stuck, format!("the offsets that were read do not reach {records}: {way_out}"));
         }
         if self.stray_outcomes != 0 && !self.header.external_producer {

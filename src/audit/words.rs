@@ -27,6 +27,18 @@ pub fn list(items: &[impl Display]) -> String {
     if words.is_empty() { last } else { format!("{} and {last}", words.join(", ")) }
 }
 
+/// `[b1, b2]`
+pub fn members(nodes: &[impl Display]) -> String {
+    let mut names: Vec<_> = nodes.iter().map(ToString::to_string).collect();
+    names.sort();
+    format!("[{}]", names.join(", "))
+}
+
+pub fn capital(words: &str) -> String {
+    let mut letters = words.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

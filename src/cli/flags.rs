@@ -23,9 +23,7 @@ pub struct SettingFlags {
 
 impl SettingFlags {
     pub fn overrides(&self, matrix: &[String]) -> Result<Overrides> {
-        let overrides = Overrides::new(&self.set, matrix, &self.settings)?;
-        overrides.caveat().inspect(|caveat| output::tell(&format!("note: {caveat}")));
-        Ok(overrides)
+        Ok(Overrides::new(&self.set, matrix, &self.settings)?)
     }
 
     /// These flags again, as they would be typed.
@@ -68,9 +66,13 @@ impl RenderFlags {
         self.out.is_some()
     }
 
-    pub fn deliver(&self, mut report: Report) -> Result<Verdict> {
+    pub fn deliver(&self, mut report: Report, inputs: &[PathBuf]) -> Result<Verdict> {
         let mut folder = self.out.as_deref().map(|path| Folder::open(Some(path))).transpose()?;
         if let Some(folder) = &mut folder {
+            // A folder may be rendered again in place, since all its runs stay in the reports.
+            if !matches!(inputs, [only] if folder.is(only)) {
+                folder.spare(inputs)?;
+            }
             folder.adopt(&mut report).context(Unfinished("the reports were not saved"))?;
         }
         Ok(output::deliver(&report, folder.as_ref(), self.format))

@@ -9,7 +9,7 @@ use crate::{cluster::kafka, plan::settings::Key};
 pub enum Command {
     /// Put Apache Kafka's jars in your cache folder, and print where. Needs Java and Maven
     Install {
-        #[arg(default_value = Key::KafkaVersion.setting().kafkas_default)]
+        #[arg(default_value = Key::KafkaVersion.setting().kafkas_default, value_parser = version)]
         version: String,
     },
 }
@@ -21,4 +21,8 @@ impl Command {
         output::tell(&format!("Kafka {version} is ready for `chaos run PLAN --target kafka`"));
         output::print(format!("{}\n", home.display()))
     }
+}
+
+fn version(written: &str) -> Result<String, String> {
+    Key::KafkaVersion.read(written).map_err(|(_, help)| help)
 }

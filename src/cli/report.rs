@@ -29,7 +29,7 @@ impl Args {
         if self.render.saves() {
             draw_timelines(&mut report);
         }
-        self.render.deliver(report)
+        self.render.deliver(report, &self.folders)
     }
 }
 

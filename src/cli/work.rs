@@ -8,7 +8,10 @@ use indexmap::{IndexMap, IndexSet};
 use super::flags::SettingFlags;
 use crate::{
     cluster,
-    plan::{self, Cell, Plan, Target},
+    plan::{
+        self, Cell, Plan, Target,
+        settings::{Origin, TABLE},
+    },
     report::{NotApplicable, Shard, text},
 };
 
@@ -63,7 +66,8 @@ impl WorkFlags {
         overrides.kafka_version = cluster::users_kafka_version(&self.target, self.kafka_home().as_deref())?;
         let plans = plan::load_with_sources(&self.plans)?;
         let (mut cells, mut not_applicable, mut runs) = (Vec::new(), Vec::new(), 0);
-        for (_, plan) in &plans {
+        for (source, plan) in &plans {
+            let earlier = cells.len();
             for cell in plan.cells(&self.target, &overrides)? {
                 match cell {
                     Ok(cell) => {
@@ -74,6 +78,15 @@ impl WorkFlags {
                         not_applicable.push(NotApplicable { plan, target: target.to_string(), cell: labels, reason });
                     }
                 }
+            }
+            // The other plans would pass without it, and so turn a gate green.
+            let is_gate = !self.settings.settings.is_empty() && self.plans.contains(source);
+            if let Some(NotApplicable { reason, .. }) =
+                not_applicable.last().filter(|_| is_gate && cells.len() == earlier)
+            {
+                bail!(
+                    "{source} cannot test your settings: {reason}\nhelp: change those settings, or name another plan"
+                );
             }
             ensure!(
                 runs <= MAX_RUNS,
@@ -101,8 +114,8 @@ impl WorkFlags {
     pub fn select(&self, work: &Work, cell: &Cell) -> Vec<String> {
         let mut words = vec![work.plans[&cell.plan].0.clone(), "--target".into(), cell.target.to_string()];
         words.extend(self.settings.words());
-        for (key, setting) in cell.settings.effective().iter().filter(|(_, setting)| setting.from == "matrix") {
-            words.extend(["--matrix".into(), format!("{key}={}", setting.value)]);
+        for key in TABLE.iter().map(|setting| setting.key).filter(|&key| *cell.settings.origin(key) == Origin::Matrix) {
+            words.extend(["--matrix".into(), format!("{key}={}", cell.settings.value(key))]);
         }
         if let Some(home) = self.kafka_home().filter(|_| cell.target == Target::Kafka) {
             words.extend(["--kafka-home".into(), home.display().to_string()]);

@@ -21,7 +21,9 @@ pub fn need_relays(steps: &[Step]) -> bool {
     steps.iter().any(|step| match step {
         Step::Cut { .. } | Step::Delay { .. } | Step::Reset { .. } | Step::On(Verb::Isolate, _) => true,
         Step::Repeat { steps, .. } => need_relays(steps),
-        _ => false,
+        Step::On(..) | Step::Heal | Step::Set(_) | Step::Elect(_) | Step::Let(_) | Step::Sleep(_) | Step::Wait(_) => {
+            false
+        }
     })
 }
 

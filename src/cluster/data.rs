@@ -11,6 +11,9 @@ use tempfile::TempDir;
 use super::{Options, reaper};
 use crate::node::Node;
 
+/// Its name in a run's folder, if it is kept.
+pub const DATA_FOLDER: &str = "data";
+
 /// Unless it is to be kept, it is removed on drop, so end the processes first.
 pub enum DataFolder {
     Kept(PathBuf),
@@ -20,7 +23,7 @@ pub enum DataFolder {
 impl DataFolder {
     pub fn new(options: &Options, run_folder: &Path) -> Result<DataFolder> {
         if options.keep_data {
-            let path = std::path::absolute(run_folder.join("data"))?;
+            let path = std::path::absolute(run_folder.join(DATA_FOLDER))?;
             fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
             return Ok(DataFolder::Kept(path));
         }

@@ -1,4 +1,4 @@
-//! The targets, behind two traits. Nothing outside this module asks which target it runs on.
+//! The targets, behind two traits. The runner never asks which target it runs on.
 //!
 //! A target reports what it sees by recording events in the run's [`Journal`]: the controller's
 //! view, samples of the replicas, each send's outcome, each read, and any unplanned death.
@@ -25,6 +25,7 @@ use std::{
 use anyhow::Result;
 use async_trait::async_trait;
 
+pub use self::data::DATA_FOLDER;
 use crate::{
     action::Action,
     history::{Journal, Span},

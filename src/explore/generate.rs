@@ -252,8 +252,8 @@ impl<'a> Generator<'a> {
         let eviction = 0.5 + 1.5 * settings.duration(Key::ReplicaLagTimeMaxMs).div_duration_f64(self.session);
         let staying = now.replicas(|broker| state.isr.contains(&broker) && now.can_follow(broker));
         let joining = now.replicas(|broker| !state.isr.contains(&broker) && now.can_follow(broker));
-        let min_isr = (settings.number(Key::MinInsyncReplicas) as usize).min(state.replicas.len());
-        let commits = staying.len() == state.isr.len() && staying.len() + joining.len() >= min_isr;
+        let min_isr = now.view.min_isr(settings.number(Key::MinInsyncReplicas));
+        let commits = staying.len() == state.isr.len() && state.commits_with(staying.len() + joining.len(), min_isr);
         let mut due = Vec::new();
         match state.leader {
             _ if !now.controller_runs() => {}

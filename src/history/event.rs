@@ -42,6 +42,10 @@ pub struct Effective {
 }
 
 impl Effective {
+    pub fn is_default(&self) -> bool {
+        self.from == "default"
+    }
+
     /// `FILE:LINE`, if it came from a file of the user's.
     pub fn place_in_file(&self) -> Option<&str> {
         self.from.contains(':').then_some(&self.from)
@@ -157,6 +161,13 @@ pub struct PartitionState {
     pub election: Option<Election>,
 }
 
+impl PartitionState {
+    /// Whether an ISR of this size commits records. Kafka never asks for more than there are replicas.
+    pub fn commits_with(&self, in_sync: usize, min_isr: usize) -> bool {
+        in_sync >= min_isr.min(self.replicas.len())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Election {
@@ -167,6 +178,18 @@ pub enum Election {
     /// The last known leader, the ISR and the eligible leader replicas being empty.
     LastKnown,
     Unclean,
+}
+
+impl Election {
+    /// The words that follow "elected".
+    pub fn how(self) -> &'static str {
+        match self {
+            Election::Clean => "from the ISR",
+            Election::Eligible => "as an eligible leader replica",
+            Election::LastKnown => "as the last known leader",
+            Election::Unclean => "uncleanly",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -184,6 +207,6 @@ pub enum ProblemKind {
     Stuck,
     /// A node, client or task died or stalled unplanned, or the run was interrupted. It outranks an outage.
     Sick,
-    /// The simulator saw our own broker break a safety invariant: a bug in chaos.
+    /// A bug in chaos: our own broker broke a safety invariant, or a client's outcomes do not match its sends.
     Invariant,
 }

@@ -19,6 +19,8 @@ pub struct View {
     /// Sends that have ended: acked, failed or unknown.
     pub settled: u64,
     pub problems: Vec<Problem>,
+    /// `min.insync.replicas`, once a step has set it.
+    min_isr: Option<usize>,
     consumed: u64,
     traffic: BTreeMap<u32, Traffic>,
     /// By partition and consumer.
@@ -48,7 +50,7 @@ pub struct NodeView {
     pub fenced: bool,
     /// How often the controller has fenced the broker while it was serving.
     pub lapses: u32,
-    /// Nothing has been done to it since a `corrupt`.
+    /// It has not been started since a `corrupt`.
     pub corrupted: bool,
     /// `epoch` when the process was last started.
     epoch_at_start: Option<u64>,
@@ -99,6 +101,11 @@ impl View {
 
     pub fn isr_is_full(&self, partition: u32) -> bool {
         self.partitions.get(partition as usize).is_some_and(|state| self.in_sync(partition, &state.replicas))
+    }
+
+    /// `min.insync.replicas`, as the steps have left it.
+    pub fn min_isr(&self, at_start: u64) -> usize {
+        self.min_isr.unwrap_or(at_start as usize)
     }
 
     /// The traffic of one partition, or of all.
@@ -164,6 +171,9 @@ impl View {
 
     fn act(&mut self, action: &Action) {
         self.links.apply(action);
+        if let Action::Set(settings) = action {
+            self.min_isr = settings.get("min.insync.replicas").and_then(|new| new.parse().ok()).or(self.min_isr);
+        }
         for node in action.nodes() {
             let node = &mut self.nodes[usize::from(node.id())];
             node.process = match action {
@@ -171,9 +181,9 @@ impl View {
                 _ if action.ends() => Process::Down,
                 _ => Process::Running,
             };
-            node.corrupted = matches!(action, Action::Corrupt(_));
+            node.corrupted |= matches!(action, Action::Corrupt(_));
             if matches!(action, Action::Start(_)) {
-                node.epoch_at_start = node.epoch;
+                (node.epoch_at_start, node.corrupted) = (node.epoch, false);
             }
         }
     }

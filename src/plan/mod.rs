@@ -3,6 +3,7 @@
 
 pub mod builtin;
 mod cell;
+mod cell_yaml;
 mod error;
 pub mod limits;
 mod load;

@@ -30,7 +30,10 @@ impl Overrides {
     pub fn new(set: &[String], matrix: &[String], settings: &[PathBuf]) -> Result<Overrides> {
         let mut overrides = Overrides { files: Files::read(settings)?, ..Overrides::default() };
         for argument in set {
-            let read = |(key, value): (Key, &str)| Ok((key, key.read(value)?));
+            let read = |(key, value): (Key, &str)| match key.read(value) {
+                Err((what, _)) if value.contains(',') => Err((what, "to compare several values, use --matrix".into())),
+                value => Ok((key, value?)),
+            };
             let (key, value) = split(argument, "acks=all").and_then(read).map_err(at("--set"))?;
             overrides.set.insert(key, value);
         }
@@ -40,11 +43,6 @@ impl Overrides {
             overrides.matrix.insert(key, values);
         }
         Ok(overrides)
-    }
-
-    /// What the user should know about how their files were read.
-    pub fn caveat(&self) -> Option<String> {
-        self.files.caveat().filter(|_| !self.set.contains_key(&Key::EnableIdempotence))
     }
 
     pub fn is_strict(&self) -> bool {

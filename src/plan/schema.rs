@@ -8,7 +8,7 @@ use super::{
     Role, Verb, limits,
     settings::{Kind, Scope, Setting, TABLE},
 };
-use crate::{expect::Measure, history::record, node::Node};
+use crate::{action::Elect, expect::Measure, history::record, node::Node};
 
 const NAME: &str = r"^[^\s\d@,_-][^\s@,]*$";
 const TIME: &str = r"(\d+(\.\d+)? ?[a-zµ]+ ?)+";
@@ -64,7 +64,7 @@ fn step() -> Value {
         "reset": object(json!({"from": selector, "to": selector}), &["from", "to"]),
         "heal": {"type": "null"},
         "set": settings(|setting| setting.scope == Scope::Topic, |value| value),
-        "elect": {"enum": ["preferred", "unclean"]},
+        "elect": {"enum": <Elect as strum::VariantNames>::VARIANTS},
         "let": {"type": "object", "minProperties": 1, "propertyNames": {"pattern": NAME}, "additionalProperties": selector},
         "repeat": object(json!({"times": integer(1, limits::STEPS), "steps": defined("steps")}), &["times", "steps"]),
         "sleep": time,

@@ -7,15 +7,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statvfs::statvfs;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{
     Format, Report, html, junit,
     ledger::{Ledger, Written, unusable},
     text,
 };
-use crate::history::HISTORY_FILE;
+use crate::{cluster::DATA_FOLDER, history::HISTORY_FILE};
 
 pub const REPORT_FILE: &str = "report.json";
 const DEFAULT_PARENT: &str = "reports/runs";
@@ -66,11 +67,28 @@ impl Folder {
         &self.path
     }
 
-    /// Removes what earlier commands wrote, unless that would take one of this command's `inputs`.
-    pub fn clear(&mut self, inputs: &[&str]) -> Result<()> {
-        if let Some(input) = inputs.iter().find(|input| self.ledger.lists(input.as_ref())) {
-            bail!("{input} is earlier output in --out, which this command would replace\nhelp: choose another --out");
+    /// Fails if one of this command's `inputs` is earlier output here, which it would replace.
+    pub fn spare(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+        for input in inputs {
+            let input = input.as_ref();
+            ensure!(
+                !self.ledger.lists(input) && !self.ledger.lists(&input.join(REPORT_FILE)),
+                "{} is earlier output in --out, which this command would replace\nhelp: choose another --out",
+                input.display()
+            );
         }
+        Ok(())
+    }
+
+    /// Whether `path` is this folder, or its report.
+    pub fn is(&self, path: &Path) -> bool {
+        let real = path.canonicalize().ok();
+        real.is_some()
+            && [self.path.clone(), self.path.join(REPORT_FILE)].iter().any(|own| own.canonicalize().ok() == real)
+    }
+
+    /// Removes what earlier commands wrote.
+    pub fn clear(&mut self) -> Result<()> {
         self.ledger.clear()
     }
 
@@ -95,19 +113,15 @@ impl Folder {
         Ok(name)
     }
 
-    /// Lists what the run left in its folder, so that a later command may replace it.
+    /// Lists the logs and the data that the run left in its folder, so that a later command may replace them.
     pub fn end_run(&self, name: &Path) -> Result<()> {
+        let is_ours = |entry: &DirEntry| {
+            entry.depth() != 1 || entry.file_name() == DATA_FOLDER || entry.path().extension() == Some("log".as_ref())
+        };
         let mut written = Vec::new();
-        let mut folders = vec![name.to_owned()];
-        while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(self.path.join(&folder)).with_context(|| self.cannot_write(&folder))? {
-                let entry = entry?;
-                let path = folder.join(entry.file_name());
-                if entry.file_type()?.is_dir() {
-                    folders.push(path.clone());
-                }
-                written.push(Written { path, digest: None });
-            }
+        for entry in WalkDir::new(self.path.join(name)).min_depth(1).into_iter().filter_entry(is_ours) {
+            let path = entry.with_context(|| self.cannot_write(name))?.path().strip_prefix(&self.path)?.to_owned();
+            written.push(Written { path, digest: None });
         }
         self.ledger.note(written)
     }
@@ -118,7 +132,7 @@ impl Folder {
         let root = self.path.canonicalize()?;
         let within = |history: &Path| Some(history.canonicalize().ok()?.strip_prefix(&root).ok()?.to_owned());
         if !report.runs.iter().filter_map(|run| run.saved_at.as_deref()).any(|history| within(history).is_some()) {
-            self.clear(&[])?;
+            self.clear()?;
         }
         for run in &mut report.runs {
             run.history = None;

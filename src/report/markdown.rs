@@ -3,8 +3,8 @@
 use super::{
     Report,
     grid::{self, Grid},
-    notes::{self, Notes},
-    text,
+    notes::Notes,
+    summary, text,
 };
 
 const REPEATS_LEGEND: &str =
@@ -12,11 +12,11 @@ const REPEATS_LEGEND: &str =
 
 pub fn render(report: &Report) -> String {
     let comparisons = report.comparisons();
-    let mut blocks = vec!["# chaos report".to_owned(), format!("**{}**", notes::conclusion(report))];
+    let mut blocks = vec!["# chaos report".to_owned(), format!("**{}**", summary::conclusion(report))];
     blocks.extend(report.problems.iter().map(|problem| format!("> **Incomplete:** {}", escape(problem))));
-    blocks.extend(notes::agreement(&comparisons).map(|agreement| escape(&agreement)));
+    blocks.extend(summary::agreement(&comparisons).map(|agreement| escape(&agreement)));
     let commands = report.batches.iter().map(|batch| format!("    {}", text::printable(&batch.command)));
-    blocks.push(text::words(&[&notes::seeds(report).unwrap_or_default(), "Made by:"]));
+    blocks.push(text::words(&[&summary::seeds(report).unwrap_or_default(), "Made by:"]));
     blocks.push(commands.collect::<Vec<_>>().join("\n"));
 
     let mut figures = Vec::new();

@@ -12,12 +12,15 @@ mod load;
 mod markdown;
 mod merge;
 mod notes;
+mod rejudge;
 mod result;
+mod summary;
 mod terminal;
 pub mod text;
 
 pub use folder::{Folder, REPORT_FILE};
 pub use merge::merge;
+pub use rejudge::rejudge;
 pub use result::{Batch, NotApplicable, Report, RunResult, Shard};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

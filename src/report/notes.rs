@@ -6,12 +6,12 @@ use std::{cmp::Reverse, collections::HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Report, RunResult,
+    RunResult,
     comparison::{Cell, Comparison, Standing},
     text,
 };
 use crate::{
-    audit::{Finding, Verdict},
+    audit::{Finding, Verdict, words::capital},
     expect::Anomaly,
     history::Effective,
 };
@@ -43,15 +43,15 @@ pub struct Cause<'a> {
 
 impl Cause<'_> {
     pub fn explanation(&self) -> String {
-        let others = self.other_advice.iter().take(MAX_OTHER_ADVICE).map(String::as_str).collect::<Vec<_>>().join("; ");
-        let others = if others.is_empty() { others } else { format!("Elsewhere it takes another change: {others}.") };
+        let others =
+            self.other_advice.iter().take(MAX_OTHER_ADVICE).map(String::as_str).collect::<Vec<_>>().join("; or ");
+        let others = if others.is_empty() { others } else { format!("Other runs with this cause need {others}.") };
         text::words(&[&self.example.explanation, &others])
     }
 
     /// `Lost: unclean election.`
     pub fn title(&self) -> String {
-        let kind = self.example.kind.to_string();
-        format!("{}{}: {}.", kind[..1].to_uppercase(), &kind[1..], self.example.cause.replace('-', " "))
+        capital(&format!("{}: {}.", self.example.kind, self.example.cause.replace('-', " ")))
     }
 }
 
@@ -174,65 +174,12 @@ fn from_files(run: &RunResult) -> Vec<String> {
         let hint = if to_edit { " (change this)" } else { "" };
         if setting.place_in_file().is_some() {
             lines.push((!to_edit, format!("{key}={value} from {from}{hint}")));
-        } else if to_edit && from == "default" {
+        } else if to_edit && setting.is_default() {
             lines.push((false, format!("{key}={value} by default, since no file sets it{hint}")));
+        } else if to_edit && from != "--set" {
+            lines.push((false, format!("{key}={value} from the {from}, since no file sets it (set it, or use --set)")));
         }
     }
     lines.sort_by_key(|(later, _)| *later);
     lines.into_iter().map(|(_, line)| line).collect()
-}
-
-/// The whole report in one sentence.
-pub fn conclusion(report: &Report) -> String {
-    let with = |verdict| report.runs.iter().filter(|run| run.verdict == verdict).count();
-    let passed = || report.runs.iter().filter(|run| run.verdict == Verdict::Pass);
-    let lossy = passed().filter(|run| run.counts.lost > Some(0)).count();
-    let clean = passed().filter(|run| Standing::of(&[run]) == Standing::Safe).count();
-    let parts = [
-        (with(Verdict::Fail), "failed"),
-        (with(Verdict::Inconclusive), "inconclusive"),
-        (clean, "without an anomaly"),
-        (lossy, "lost data as expected"),
-        (with(Verdict::Pass) - lossy - clean, "had other anomalies as expected"),
-    ];
-    let parts: Vec<_> =
-        parts.iter().filter(|(runs, _)| *runs > 0).map(|(runs, what)| format!("{runs} {what}")).collect();
-    let verdict = match report.verdict {
-        Verdict::Pass if clean < report.runs.len() => "As expected",
-        Verdict::Pass => "Pass",
-        Verdict::Fail => "FAIL",
-        Verdict::Inconclusive => "Inconclusive",
-    };
-    let acked = report.runs.iter().fold(0, |sum: usize, run| sum.saturating_add(run.counts.acked as usize));
-    let runs = format!("{} with {}", text::plural(report.runs.len(), "run"), text::plural(acked, "acked write"));
-    if parts.is_empty() { format!("{verdict}. {runs}.") } else { format!("{verdict}. {runs}: {}.", parts.join(", ")) }
-}
-
-/// Whether the targets agree, if there are any to compare.
-pub fn agreement(comparisons: &[Comparison]) -> Option<String> {
-    let mut compared = 0;
-    let mut differing = Vec::new();
-    for comparison in comparisons {
-        for (row, kinds) in comparison.rows.iter().filter_map(|row| Some((row, row.disagreements()?))) {
-            compared += 1;
-            let name = text::words(&[comparison.plan, &row.cells[0].settings]);
-            differing.extend(kinds.first().map(|kind| format!("{name} ({kind})")));
-        }
-    }
-    let cells = text::plural(compared, "cell");
-    match (compared, differing.len()) {
-        (0, _) => None,
-        (_, 0) => Some(format!(
-            "Cells compared: {compared}. In each, the targets agree on whether data is lost, duplicated (where \
-             nothing was lost) or diverged."
-        )),
-        (_, some) => Some(format!("The targets disagree in {some} of {cells}: {}.", differing.join("; "))),
-    }
-}
-
-/// The seeds of the commands that made a report.
-pub fn seeds(report: &Report) -> Option<String> {
-    let seeds: IndexSet<_> =
-        report.batches.iter().filter_map(|batch| batch.seed).map(|seed| seed.to_string()).collect();
-    (!seeds.is_empty()).then(|| format!("Seed {}.", Vec::from_iter(seeds).join(", ")))
 }

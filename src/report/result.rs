@@ -127,8 +127,8 @@ impl RunResult {
         repeats.iter().zip(judgements).map(|(audit, judgement)| RunResult::new(audit, judgement, &settings)).collect()
     }
 
-    /// Repeats share one copy of their settings, unless a target read back something else.
-    fn new(audit: &Audit, judgement: Judgement, usual: &Arc<IndexMap<String, Effective>>) -> RunResult {
+    /// Repeats share one copy of their settings.
+    fn new(audit: &Audit, judgement: Judgement, settings: &Arc<IndexMap<String, Effective>>) -> RunResult {
         let header = &audit.header;
         RunResult {
             plan: header.plan.clone(),
@@ -143,7 +143,7 @@ impl RunResult {
             reproduce: None,
             counts: audit.counts.clone(),
             expect: header.expect.clone(),
-            settings: if header.settings == **usual { usual.clone() } else { header.settings.clone().into() },
+            settings: settings.clone(),
             unavailable_ms: audit.unavailable_ms,
             acked_per_s: audit.acked_per_s,
             latency_ms: audit.latency_ms.clone(),

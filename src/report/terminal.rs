@@ -6,7 +6,8 @@ use super::{
     Report,
     comparison::{Comparison, Standing},
     grid::{self, Entry, Grid},
-    notes::{self, Notes},
+    notes::Notes,
+    summary,
     text::{self, WIDTH, paragraph},
 };
 
@@ -30,9 +31,9 @@ pub fn render(report: &Report) -> String {
     } else if !report.runs.is_empty() {
         out += &paragraph("", &grid::legend(&grids));
     }
-    out.extend(notes::agreement(&comparisons).map(|agreement| paragraph("", &agreement)));
+    out.extend(summary::agreement(&comparisons).map(|agreement| paragraph("", &agreement)));
     out.extend(report.problems.iter().map(|problem| paragraph("Incomplete: ", problem)));
-    out + &paragraph("", &text::words(&[&notes::conclusion(report), &notes::seeds(report).unwrap_or_default()]))
+    out + &paragraph("", &text::words(&[&summary::conclusion(report), &summary::seeds(report).unwrap_or_default()]))
 }
 
 fn heading(comparison: &Comparison) -> String {

@@ -7,14 +7,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     audit::{Audit, Auditor},
-    history::{Entry, Event, Header, Writer},
+    history::{Entry, Header, Writer},
 };
 
 pub struct Recorder {
     writer: Option<Writer>,
     auditor: Auditor,
     watch: Box<dyn FnMut(&Entry)>,
-    failure: Option<anyhow::Error>,
     /// Ends a run that can no longer be saved.
     give_up: CancellationToken,
 }
@@ -27,23 +26,19 @@ impl Recorder {
         give_up: CancellationToken,
     ) -> Result<Recorder> {
         let writer = file.map(|file| Writer::create(file, &header)).transpose()?;
-        Ok(Recorder { writer, auditor: Auditor::new(header), watch, failure: None, give_up })
+        Ok(Recorder { writer, auditor: Auditor::new(header), watch, give_up })
     }
 
     pub fn take(&mut self, entry: &Entry) {
-        if !matches!(entry.event, Event::Trace(_)) {
-            if let Some(Err(error)) = self.writer.as_mut().map(|writer| writer.write(entry)) {
-                self.failure.get_or_insert(error);
-                self.give_up.cancel();
-            }
-            self.auditor.observe(entry);
+        if self.writer.as_mut().is_some_and(|writer| writer.write(entry).is_err()) {
+            self.give_up.cancel();
         }
+        self.auditor.observe(entry);
         (self.watch)(entry);
     }
 
     /// Closes the file, and returns what is left to do: the audit, which may take a while.
     pub fn close(self) -> Result<impl FnOnce() -> Audit> {
-        self.failure.map_or(Ok(()), Err)?;
         self.writer.map(Writer::finish).transpose()?;
         Ok(|| self.auditor.finish())
     }

@@ -58,6 +58,8 @@ impl Resolver {
             let is_alone = view.partitions.iter().all(|state| state.replicas.len() == 1);
             let why = if is_alone {
                 ". With replication.factor=1 there is no follower, and one dead disk loses all"
+            } else if selector.0.iter().any(|term| matches!(term, Term::Role(Role::Leader, _))) {
+                ", since there was no leader. Put `wait: {leader: any}` before it"
             } else {
                 ""
             };

@@ -15,7 +15,7 @@ use crate::{
     cluster::Cluster,
     history::{Event, Journal, Process, View},
     node::Node,
-    plan::{Cell, settings::Key},
+    plan::Cell,
 };
 
 /// The crossings of a delayed link that one recovery may need, with room to spare.
@@ -29,16 +29,13 @@ pub struct Stage<'a> {
     pub health: Health,
     /// An action began and did not finish, so the journal may be wrong about what is running.
     pub in_doubt: std::cell::Cell<bool>,
-    /// `min.insync.replicas`, as the steps have left it.
-    pub min_isr: std::cell::Cell<usize>,
 }
 
 impl<'a> Stage<'a> {
     pub fn new(cell: &'a Cell, journal: &'a Journal, cluster: &'a dyn Cluster, folder: Option<PathBuf>) -> Stage<'a> {
         let limits = Limits::new(&cell.settings);
         let health = Health::new(cell.cluster, limits.session, folder);
-        let min_isr = (cell.settings.number(Key::MinInsyncReplicas) as usize).into();
-        Stage { cell, journal, cluster, limits, health, in_doubt: false.into(), min_isr }
+        Stage { cell, journal, cluster, limits, health, in_doubt: false.into() }
     }
 
     /// The limit on a required wait that begins now.
@@ -62,11 +59,6 @@ impl<'a> Stage<'a> {
         self.in_doubt.set(true);
         bounded(limit, self.cluster.apply(&action)).await?;
         self.in_doubt.set(false);
-        if let Action::Set(settings) = &action {
-            self.min_isr.update(|old| {
-                settings.get(Key::MinInsyncReplicas.name()).and_then(|new| new.parse().ok()).unwrap_or(old)
-            });
-        }
         Ok(())
     }
 
@@ -76,7 +68,7 @@ impl<'a> Stage<'a> {
         if nodes.is_empty() { Ok(()) } else { self.act(action(nodes)).await }
     }
 
-    fn those_in(&self, nodes: &[Node], states: &[Process]) -> Vec<Node> {
+    pub fn those_in(&self, nodes: &[Node], states: &[Process]) -> Vec<Node> {
         nodes.iter().copied().filter(|&node| states.contains(&self.journal.view().node(node).process)).collect()
     }
 

@@ -1,6 +1,13 @@
 //! Plays a plan's steps, one after another, until they end or one of them has a problem.
 
-use super::{Outcome, Script, select::Resolver, stage::Stage, stuck, wait, within};
+use super::{
+    Outcome, Script,
+    select::Resolver,
+    stage::Stage,
+    stuck,
+    wait::{self, BeforeFault},
+    within,
+};
 use crate::{
     action::{Action, Flow},
     history::{
@@ -14,16 +21,13 @@ use crate::{
 pub struct Player<'a> {
     stage: &'a Stage<'a>,
     resolver: Resolver,
-    /// Each partition's leader just before the last fault or election.
-    former_leaders: Vec<Option<Node>>,
+    before_fault: BeforeFault,
 }
 
 impl<'a> Player<'a> {
     pub fn new(stage: &'a Stage<'a>, seed: u64) -> Player<'a> {
-        let mut player =
-            Player { stage, resolver: Resolver::new(stage.cell.cluster, seed), former_leaders: Vec::new() };
-        player.note_leaders();
-        player
+        let before_fault = BeforeFault::new(&stage.journal.view());
+        Player { stage, resolver: Resolver::new(stage.cell.cluster, seed), before_fault }
     }
 
     pub async fn play(mut self, script: Script<'_>) -> Outcome {
@@ -43,13 +47,9 @@ impl<'a> Player<'a> {
         }
         self.stage.journal.record(Event::Step { number, text: step.to_string() });
         if is_fault_or_election(step) {
-            self.note_leaders();
+            self.before_fault = BeforeFault::new(&self.stage.journal.view());
         }
         self.carry_out(step).await.map_err(|problem| within(format_args!("step {number} ({step})"), problem))
-    }
-
-    fn note_leaders(&mut self) {
-        self.former_leaders = self.stage.journal.view().partitions.iter().map(|state| state.leader).collect();
     }
 
     async fn carry_out(&mut self, step: &Step) -> Outcome {
@@ -71,7 +71,7 @@ impl<'a> Player<'a> {
                 tokio::time::sleep(*time).await;
                 Ok(())
             }
-            Step::Wait(step) => wait::wait(stage, step, &mut self.resolver, &self.former_leaders).await,
+            Step::Wait(step) => wait::wait(stage, step, &mut self.resolver, &self.before_fault).await,
             Step::Repeat { .. } => unreachable!("loops are unrolled by the caller"),
         }
     }
@@ -93,6 +93,14 @@ impl<'a> Player<'a> {
         };
         if !nodes.iter().all(|&node| may_get(node)) {
             return Err(stuck("it applies to brokers, and its selector matched the controller"));
+        }
+        // A role outlives its broker for a while, so a second blow at it would land on nothing, and yet pass.
+        let by_role = selector.0.iter().any(|term| matches!(term, Term::Role(..)));
+        if by_role && !matches!(verb, Verb::Start | Verb::Resume) && stage.those_in(&nodes, states).is_empty() {
+            return Err(stuck(
+                "it would do nothing, since a broker that is down or paused keeps its role for a while. \
+                 Wait for `leader: changed` or `isr` first, or name another broker",
+            ));
         }
         // The same bit would flip back.
         nodes.retain(|&node| verb != Verb::Corrupt || !stage.journal.view().node(node).corrupted);

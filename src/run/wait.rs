@@ -6,28 +6,40 @@ use tokio::time::{sleep, timeout};
 
 use super::{Outcome, select::Resolver, stage::Stage, stuck};
 use crate::{
+    audit::words::members,
     history::{PartitionState, Problem, ProblemKind, Traffic, View},
     node::Node,
-    plan::{Condition, Rate, Wait},
+    plan::{Condition, Rate, Wait, settings::Key},
 };
 
-pub async fn wait(stage: &Stage<'_>, wait: &Wait, resolver: &mut Resolver, former_leaders: &[Option<Node>]) -> Outcome {
+/// How things stood just before the last fault or election.
+pub struct BeforeFault {
+    leaders: Vec<Option<Node>>,
+    sent: u64,
+}
+
+impl BeforeFault {
+    pub fn new(view: &View) -> BeforeFault {
+        BeforeFault { leaders: view.partitions.iter().map(|state| state.leader).collect(), sent: view.sent }
+    }
+}
+
+pub async fn wait(stage: &Stage<'_>, wait: &Wait, resolver: &mut Resolver, before_fault: &BeforeFault) -> Outcome {
     let partition = wait.partition.unwrap_or(0);
     let mut resolve = |selector| {
         let view = stage.journal.view();
         resolver.nodes(selector, &view, |node| state(&view, partition).replicas.contains(&node))
     };
     let leader = |view: &View| state(view, partition).leader;
+    let records = |count: &u64, of, kind| records(stage, wait, before_fault, *count, of, kind);
     let result = match &wait.condition {
         Condition::Sent(count) if stage.cell.workload.command.is_some() => {
             sleep(sending_time(stage, wait, *count)).await;
             Ok(())
         }
-        Condition::Sent(count) => records(stage, wait, *count, |traffic| traffic.sent, ProblemKind::Stuck).await,
-        Condition::Acked(count) => records(stage, wait, *count, |traffic| traffic.acked, ProblemKind::Outage).await,
-        Condition::Consumed(count) => {
-            records(stage, wait, *count, |traffic| traffic.consumed, ProblemKind::Outage).await
-        }
+        Condition::Sent(count) => records(count, |traffic| traffic.sent, ProblemKind::Stuck).await,
+        Condition::Acked(count) => records(count, |traffic| traffic.acked, ProblemKind::Outage).await,
+        Condition::Consumed(count) => records(count, |traffic| traffic.consumed, ProblemKind::Outage).await,
         Condition::IsrAtMost(size) => {
             cluster(stage, wait, |view| state(view, partition).isr.len() <= usize::from(*size)).await
         }
@@ -39,7 +51,7 @@ pub async fn wait(stage: &Stage<'_>, wait: &Wait, resolver: &mut Resolver, forme
         Condition::LeaderAny => cluster(stage, wait, |view| view.serving_leader(partition).is_some()).await,
         Condition::LeaderNone => cluster(stage, wait, |view| leader(view).is_none()).await,
         Condition::LeaderChanged => {
-            cluster(stage, wait, |view| leader(view) != former_leaders[partition as usize]).await
+            cluster(stage, wait, |view| leader(view) != before_fault.leaders[partition as usize]).await
         }
         Condition::LeaderIs(selector) => {
             let brokers = resolve(selector)?;
@@ -74,8 +86,7 @@ async fn cluster(stage: &Stage<'_>, wait: &Wait, holds: impl FnMut(&View) -> boo
 pub fn describe(view: &View, partition: u32) -> String {
     let state = state(view, partition);
     let leader = state.leader.map_or("no leader".into(), |leader| format!("leader {leader}"));
-    let isr: Vec<_> = state.isr.iter().map(Node::to_string).collect();
-    format!("partition {partition} had {leader} and ISR [{}]", isr.join(", "))
+    format!("partition {partition} had {leader} and ISR {}", members(&state.isr))
 }
 
 /// How long the workload takes to send this many of the records that the wait counts.
@@ -85,7 +96,14 @@ fn sending_time(stage: &Stage<'_>, wait: &Wait, count: u64) -> Duration {
     Duration::from_secs_f64((count as f64 * f64::from(share) / rate).min(f64::from(u32::MAX)))
 }
 
-async fn records(stage: &Stage<'_>, wait: &Wait, count: u64, of: fn(Traffic) -> u64, kind: ProblemKind) -> Outcome {
+async fn records(
+    stage: &Stage<'_>,
+    wait: &Wait,
+    before_fault: &BeforeFault,
+    count: u64,
+    of: fn(Traffic) -> u64,
+    kind: ProblemKind,
+) -> Outcome {
     let (workload, journal) = (&stage.cell.workload, stage.journal);
     let counted = |view: &View| of(view.traffic(wait.partition));
     let before = counted(&journal.view());
@@ -93,9 +111,11 @@ async fn records(stage: &Stage<'_>, wait: &Wait, count: u64, of: fn(Traffic) -> 
     let all_there_is = |view: &View| {
         workload.records.is_some_and(|total| view.sent >= total).then(|| view.traffic(wait.partition).sent)
     };
-    let holds = |view: &View| {
-        counted(view) - before >= count || all_there_is(view).is_some_and(|all| count <= all && all <= counted(view))
+    // Records that all came before a fault show nothing of how the cluster took it.
+    let ran_out = |view: &View| {
+        view.sent > before_fault.sent && all_there_is(view).is_some_and(|all| count <= all && all <= counted(view))
     };
+    let holds = |view: &View| counted(view) - before >= count || ran_out(view);
     let own = own_limit(stage, wait);
     let limit = own.unwrap_or_else(|| match workload.rate {
         Rate::PerSecond(_) => stage.patience() + sending_time(stage, wait, count),
@@ -117,15 +137,20 @@ async fn records(stage: &Stage<'_>, wait: &Wait, count: u64, of: fn(Traffic) -> 
         let partition = wait.partition.unwrap_or(0);
         let (got, state) = (counted(&view) - before, describe(&view, partition));
         let message = format!("only {got} of {count} records came within {limit:?}: {state}");
-        return Err(Problem { kind, message: message + &below_minimum(stage, &view, partition) });
+        let shortfall = below_minimum(stage, &view, partition);
+        let can_serve = shortfall.is_empty() && view.links.are_whole() && view.isr_is_full(partition);
+        if can_serve && all_there_is(&view).is_some() && view.settled >= view.sent {
+            return Err(stuck(format!("{message}, and workload.records leaves no more to send")));
+        }
+        return Err(Problem { kind, message: message + &shortfall });
     }
     Ok(())
 }
 
 /// The end of a message about an outage, if a short ISR explains it.
 fn below_minimum(stage: &Stage<'_>, view: &View, partition: u32) -> String {
-    let (state, minimum) = (state(view, partition), stage.min_isr.get());
-    if state.leader.is_none() || state.isr.len() >= minimum.min(state.replicas.len()) {
+    let (state, minimum) = (state(view, partition), view.min_isr(stage.cell.settings.number(Key::MinInsyncReplicas)));
+    if state.leader.is_none() || state.commits_with(state.isr.len(), minimum) {
         return String::new();
     }
     format!(

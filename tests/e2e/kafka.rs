@@ -60,7 +60,7 @@ fn whatever_is_missing_is_named_before_anything_starts() {
     with_java(&sandbox, Some("11.0.2"), run).exits(2).says("is Java 11");
     with_java(&sandbox, Some("21"), run).exits(2).says("run `chaos kafka install 4.4.0`");
     with_java(&sandbox, None, "kafka install").exits(2).says("needs Maven");
-    with_java(&sandbox, None, "kafka install ../latest").exits(2).says("is not a version of Kafka");
+    with_java(&sandbox, None, "kafka install ../latest").exits(2).says("give it a Kafka release");
     with_java(&sandbox, None, &format!("{run} --kafka-home bin")).exits(2).says("bin is not a release of Kafka");
     sandbox.write("old/libs/kafka_2.13-3.9.1.jar", "");
     with_java(&sandbox, None, &format!("{run} --kafka-home old")).exits(2).says("Kafka 3.9.1 is too old");

@@ -54,6 +54,20 @@ fn a_report_that_is_the_users_is_never_overwritten() {
 }
 
 #[test]
+fn an_input_in_the_folder_is_never_replaced() {
+    let sandbox = sandbox();
+    sandbox.chaos(&format!("{QUICK} --repeat 2 --out o")).exits(0);
+    sandbox.chaos(&format!("{QUICK} --out other")).exits(0);
+    let (run, before) = (first_run_folder(&sandbox), sandbox.read("o/report.json"));
+    for command in [format!("audit {run}"), format!("audit {run}/history.jsonl"), "report o other".into()] {
+        sandbox.chaos(&format!("{command} --out o")).exits(2).says("is earlier output in --out");
+    }
+    assert_eq!(sandbox.read("o/report.json"), before);
+    sandbox.chaos("audit o --out o").exits(0);
+    assert_eq!(runs(&sandbox.json("o/report.json")).len(), 2);
+}
+
+#[test]
 fn no_link_is_followed_out_of_the_folder() {
     let sandbox = sandbox();
     sandbox.write("elsewhere/history.jsonl", "mine");
@@ -115,6 +129,18 @@ fn a_loss_that_an_unplayed_repeat_might_have_shown_fails_nobody() {
     let child = in_mid_matrix(&sandbox, "{steps: [{wait: {acked: 100}}], expect: {lost: '>0'}}");
     signal(child, Signal::SIGINT).exits(3);
     sandbox.chaos("audit o").exits(3);
+}
+
+#[test]
+fn a_search_that_is_killed_leaves_the_earlier_findings() {
+    let sandbox = sandbox();
+    sandbox.chaos("explore --faults power_loss --seed 1 --schedules 4 --out o").exits(1);
+    let before = sandbox.files("o");
+    let mut child = sandbox.command("explore --budget 1h --jobs 1 --out o").stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.as_mut().unwrap()).lines();
+    assert!(progress.any(|line| line.unwrap().starts_with("Searching")));
+    signal(child, Signal::SIGKILL);
+    assert_eq!(sandbox.files("o"), before);
 }
 
 #[test]

@@ -92,7 +92,49 @@ fn a_default_that_the_files_leave_in_force_is_named() {
 
 #[test]
 fn a_fraction_of_a_millisecond_is_a_linger() {
-    let sandbox = team("acks=all", "queue.buffering.max.ms=0.5");
-    let report = sandbox.chaos(&format!("{GATE} --format json")).exits(0).says("is written for librdkafka").json();
+    let sandbox = team("acks=all", "queue.buffering.max.ms=0.5\nenable.idempotence=true");
+    let report = sandbox.chaos(&format!("{GATE} --format json")).exits(0).json();
     assert_eq!(runs(&report)[0]["settings"]["linger.ms"]["value"], "1");
+}
+
+#[test]
+fn a_librdkafka_producer_is_not_idempotent_unless_it_says_so() {
+    let run = |lines| team("acks=all", lines).chaos("run lost-answer --target sim --settings producer.properties");
+    run("acks=all").exits(0);
+    run("request.required.acks=-1\nenable.idempotence=true").exits(0);
+    for lines in ["request.required.acks=-1", "acks=all\nsasl.username=me"] {
+        run(lines).exits(1).says("duplicated").says("`enable.idempotence: true`");
+    }
+}
+
+#[test]
+fn a_value_that_comes_from_the_plan_for_want_of_a_file_is_named() {
+    let only_brokers = team("acks=all", "").chaos("run acks-table --target sim --settings server.properties");
+    only_brokers.exits(1).says("acks=0 from the matrix, since no file sets it");
+}
+
+#[test]
+fn a_plan_that_cannot_test_the_files_is_not_passed_over() {
+    let sandbox = team("factor=3", "factor=5");
+    sandbox.write("five.yaml", "{cluster: {brokers: 5}, steps: [{wait: {acked: 10}}]}");
+    let flags = "--target sim --settings server.properties";
+    sandbox.chaos(&format!("run five.yaml acks-table {flags}")).exits(2).says("acks-table cannot test your settings");
+    sandbox.write("three.yaml", "steps: [{wait: {acked: 10}}]");
+    sandbox.chaos(&format!("run . {flags}")).exits(0).says("1 cell could not run");
+}
+
+#[test]
+fn a_final_read_that_is_empty_or_made_twice_decides_nothing() {
+    let (sandbox, start) = (Sandbox::new(), "{\"name\":\"startup_complete\"}\n");
+    let assigned = r#"{"name":"partitions_assigned","partitions":[{"topic":"t","partition":0}]}"#;
+    let read =
+        |values| format!("{start}{assigned}\n{}{{\"name\":\"shutdown_complete\"}}\n", lines("record_data", values));
+    sandbox.write("producer.log", lines("producer_send_success", &[0, 1, 2]));
+    let audit = |log: String| {
+        sandbox.write("final.log", log);
+        sandbox.chaos("audit producer.log --final final.log")
+    };
+    audit(read(&[])).exits(3);
+    audit(read(&[]) + &read(&[0, 1])).exits(1);
+    audit(read(&[0, 1, 2]) + &read(&[0, 1])).exits(2).says("final.log:9: a second read of partition 0");
 }

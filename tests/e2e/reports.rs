@@ -43,7 +43,7 @@ fn the_table_fits_100_columns_and_marks_only_the_safe_cell() {
     assert_eq!(cells("pass").map(|row| &row[..4]).collect::<Vec<_>>(), [["all", "2", "false", "0"]], "{table}");
     assert_eq!(cells("expected").count(), 11, "{table}");
     assert!(!table.contains('\x1b'));
-    assert!(table.replace("\n  ", "").contains("another change: acks=all min.insync.replicas=2"), "{table}");
+    assert!(table.replace("\n  ", "").contains("with this cause need acks=all min.insync.replicas=2"), "{table}");
 }
 
 #[test]

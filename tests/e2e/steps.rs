@@ -195,15 +195,28 @@ fn heal_releases_what_a_delay_was_holding() {
 }
 
 #[test]
+fn a_second_blow_at_a_role_that_has_not_moved_is_no_pass() {
+    for steps in ["{kill: leader}, {kill: leader}", "{pause: follower}, {pause: follower}"] {
+        play(&plan(steps)).has_problem(ProblemKind::Stuck, "it would do nothing");
+    }
+    play(&plan("{kill: follower}, {kill: followers}, {kill: b2}")).went_whole();
+}
+
+#[test]
 fn a_second_corrupt_does_not_flip_the_bit_back() {
-    let played = play(&plan("{corrupt: b1}, {corrupt: brokers}"));
-    assert!(played.actions().starts_with("corrupt:[b1] corrupt:[b2,b3] |"));
+    let played = play(&plan("{corrupt: b1}, {power_loss: b1}, {corrupt: brokers}"));
+    assert!(played.actions().starts_with("corrupt:[b1] power_loss:[b1] corrupt:[b2,b3] |"));
 }
 
 #[test]
 fn a_workload_that_has_run_out_is_no_outage() {
     let steps = "[{wait: {acked: 200}}, {kill: brokers}, {wait: {acked: 200}}]";
     play(&format!("workload: {{records: 300}}\nsteps: {steps}")).has_problem(ProblemKind::Stuck, "workload.records");
+    play(&format!("workload: {{records: 200}}\nsteps: {steps}")).has_problem(ProblemKind::Stuck, "leaves only 0");
+    let lossy = "[{cut: {from: b1, to: followers}}, {wait: {acked: 50}}, {kill: b1}, heal, {start: b1}, \
+                 {wait: {consumed: 100}}]";
+    play(&format!("settings: {{acks: 1}}\nworkload: {{records: 120}}\nsteps: {lossy}"))
+        .has_problem(ProblemKind::Stuck, "leaves no more to send");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::{self, IoSlice};
 use bytes::{Buf, Bytes};
 use futures_util::{Stream, StreamExt};
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 
 use crate::protocol::Payloads;
@@ -42,12 +42,7 @@ pub async fn write(stream: &mut (impl AsyncWrite + Unpin), message: impl Payload
     let length = (parts.iter().map(Bytes::len).sum::<usize>() as u32).to_be_bytes();
     let filled = parts.iter().filter(|part| !part.is_empty()).map(|part| IoSlice::new(part));
     let mut slices: Vec<IoSlice> = std::iter::once(IoSlice::new(&length)).chain(filled).collect();
-    let mut rest = &mut slices[..];
-    while !rest.is_empty() {
-        let written = stream.write_vectored(rest).await?;
-        IoSlice::advance_slices(&mut rest, written);
-    }
-    Ok(())
+    tokio_util::io::write_all_vectored(stream, &mut slices).await
 }
 
 pub fn read<T: Payloads + DeserializeOwned>(

@@ -1,6 +1,8 @@
 //! Names the smallest change of a run's settings that prevents an anomaly.
 //! Each remedy is offered only where the run's events meet the conditions under which it works.
 
+use std::fmt;
+
 use indexmap::IndexMap;
 
 use super::{
@@ -62,6 +64,12 @@ impl Need {
     }
 }
 
+impl fmt::Display for Need {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "`{}: {}`", self.key(), self.value())
+    }
+}
+
 struct Remedy {
     needs: Vec<Need>,
     effect: String,
@@ -70,7 +78,7 @@ struct Remedy {
 impl Remedy {
     /// For needs that were met on offer to a program of the user's, which may have ignored them.
     fn into_doubt(self) -> Advice {
-        let words: Vec<_> = self.needs.iter().map(|need| format!("`{}: {}`", need.key(), need.value())).collect();
+        let words: Vec<_> = self.needs.iter().map(Need::to_string).collect();
         let sentence = format!("Check that your program uses {}: with that, {}.", list(&words), self.effect);
         Advice { changes: None, sentence }
     }
@@ -253,8 +261,9 @@ impl Adviser<'_> {
         let replicas = &episode.story.scenes[episode.winner.scenes.start].state.replicas;
         let faults = || episode.story.deeds_within(0..=episode.winner.us).filter(Deed::is_fault);
         // A step that names these roles would hit the new replica too.
-        let mut steps = faults().map(|deed| deed.text).chain(episode.story.lets.iter().copied());
-        if episode.damage.is_empty() || steps.any(|text| text.contains("isr") || text.contains("followers")) {
+        let steps = faults().map(|deed| deed.text).chain(episode.story.lets.iter().copied());
+        let mut words = steps.flat_map(|text| text.split([' ', ',', '@', '[', ']', '}']));
+        if episode.damage.is_empty() || words.any(|word| matches!(word, "isr" | "followers")) {
             return None;
         }
         let (first, brokers) = (usize::from(replicas.first()?.id()), usize::from(self.0.brokers));
@@ -292,10 +301,8 @@ impl Adviser<'_> {
         let Some(Remedy { needs, effect }) = cheapest(|need, now| !need.is_met_by(&now.value)) else {
             return cheapest(|_, now| now.offered).map(Remedy::into_doubt).unwrap_or_default();
         };
-        let words: Vec<_> = needs
-            .iter()
-            .map(|need| format!("`{}: {}`{}", need.key(), need.value(), origin(&self.0.settings[need.key()])))
-            .collect();
+        let words: Vec<_> =
+            needs.iter().map(|need| format!("{need}{}", origin(&self.0.settings[need.key()]))).collect();
         Advice {
             changes: Some(needs.iter().map(|need| (need.key().into(), need.value())).collect()),
             sentence: format!("With {}, {effect}.", list(&words)),

@@ -16,7 +16,7 @@ use crate::{
         log::Run,
         ranges::{Ranges, length},
         timing::millis,
-        words::list,
+        words::{capital, list, members},
     },
     expect::Anomaly,
     node::Peer,
@@ -117,7 +117,7 @@ impl Case<'_> {
         let isr = |write: &Write| &self.story.scenes[write.scene].state.isr;
         let (first, last) =
             (isr(writes.iter().min_by_key(|write| write.scene)?), isr(writes.iter().max_by_key(|write| write.scene)?));
-        let isr = match (phrases::isr(first), phrases::isr(last)) {
+        let isr = match (members(first), members(last)) {
             (first, last) if first != last => format!("while the ISR went from {first} to {last}"),
             (only, _) if writes.iter().all(|write| isr(write) == first) => {
                 format!("while the ISR was {only}")
@@ -160,7 +160,7 @@ impl Case<'_> {
         let soon = first_us..=last_us.saturating_add(NEWS_DELAY_US);
         let next = self.story.deeds_within(soon).filter(hits).last().filter(|_| is_over);
         let fault = next.or_else(|| self.story.deeds_within(0..=first_us).find(hits));
-        draft.sentences.extend(fault.map(|deed| format!("{}.", phrases::capital(&phrases::deed(&deed)))));
+        draft.sentences.extend(fault.map(|deed| format!("{}.", capital(&phrases::deed(&deed)))));
         draft.sentences.push("Nothing shows that they were ever appended.".into());
         (draft.cause, draft.advice) = ("unanswered", self.adviser.unanswered());
         draft.step = fault.or_else(|| self.story.last_fault(last_us)).and_then(|deed| deed.step);

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     action::{Action, Elect},
+    audit::words::capital,
     history::Election,
     node::{Node, Peer},
 };
@@ -146,21 +147,15 @@ impl<'a> Episode<'a> {
             _ if self.story.was_awake(self.winner) => ", which did not hold them,".into(),
             _ => String::new(),
         };
-        let how = match election {
-            Some(Election::Clean) => " from the ISR",
-            Some(Election::Eligible) => " as an eligible leader replica",
-            Some(Election::LastKnown) => " as the last known leader",
-            Some(Election::Unclean) => " uncleanly",
-            None => "",
-        };
+        let how = election.map(|election| format!(" {}", election.how())).unwrap_or_default();
         let earlier = self.unclean.filter(|earlier| earlier.epoch != *epoch);
         let earlier =
             earlier.map(|it| format!(", after an unclean election for epoch {}", it.epoch)).unwrap_or_default();
         let election = format!("{leader}{log} was elected{how} for epoch {epoch}{earlier}.");
         match &clauses[..] {
             [] => format!("With no step to explain it, {election}"),
-            [only] => format!("{}. Then {election}", phrases::capital(only)),
-            [first @ .., last] => format!("{}, and {last}. Then {election}", phrases::capital(&first.join(", "))),
+            [only] => format!("{}. Then {election}", capital(only)),
+            [first @ .., last] => format!("{}, and {last}. Then {election}", capital(&first.join(", "))),
         }
     }
 }

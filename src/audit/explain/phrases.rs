@@ -65,13 +65,6 @@ fn peers(peers: &BTreeSet<Peer>) -> String {
     list(&names)
 }
 
-/// `[b1, b2]`
-pub fn isr(members: &[Node]) -> String {
-    let mut names: Vec<_> = members.iter().map(Node::to_string).collect();
-    names.sort();
-    format!("[{}]", names.join(", "))
-}
-
 /// `offsets 3-9 and 12`, from inclusive ranges in order.
 pub fn numbered(noun: &str, ranges: &[(u64, u64)]) -> String {
     match ranges {
@@ -88,11 +81,6 @@ pub fn numbered(noun: &str, ranges: &[(u64, u64)]) -> String {
 /// `3 of them`, `all of them`
 pub fn share(part: u64, total: u64) -> String {
     format!("{} of them", if part == total { "all".into() } else { number(part) })
-}
-
-pub fn capital(words: &str) -> String {
-    let mut letters = words.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 #[cfg(test)]

@@ -245,7 +245,7 @@ impl<'a> Deed<'a> {
 
     /// It ended this broker's process without a clean shutdown.
     pub fn crashes(&self, broker: Node) -> bool {
-        self.damages(broker) || matches!(self.action, Action::Kill(nodes) if nodes.contains(&broker))
+        self.action.kills() && self.action.nodes().contains(&broker)
     }
 
     /// It ended or froze this broker's process.

@@ -118,8 +118,11 @@ fn what_no_read_reached_is_not_called_lost() {
     let assigned = |topic| {
         format!("{}\n", json!({"name": "partitions_assigned", "partitions": [{"topic": topic, "partition": 0}]}))
     };
-    assert_eq!(outcome(&[sent()], Some(&assigned("t"))), (Verdict::Fail, 10));
-    assert_eq!(outcome(&[sent()], Some(&assigned("other"))), (Verdict::Inconclusive, 0));
+    let elsewhere = line("record_data", "t", 1, 0, 99);
+    assert_eq!(outcome(&[sent()], Some(&(assigned("t") + &elsewhere))), (Verdict::Fail, 10));
+    assert_eq!(outcome(&[sent()], Some(&(assigned("other") + &elsewhere))), (Verdict::Inconclusive, 0));
+    // A group that has read the topic before finds nothing, whatever the log holds.
+    assert_eq!(outcome(&[sent()], Some(&assigned("t"))), (Verdict::Inconclusive, 0));
 }
 
 #[test]

@@ -89,7 +89,7 @@ impl Args {
         self.faults.dedup();
         let signals = Signals::catch()?;
         let mut folder = Folder::open(self.out.as_deref())?;
-        folder.clear(&Vec::from_iter(self.plan.as_deref()))?;
+        folder.spare(self.plan.as_deref())?;
 
         let seed = self.pace.draw_seed();
         let jobs = self.pace.jobs.map_or_else(|| cluster::default_jobs(Target::Sim), usize::from);
@@ -121,7 +121,7 @@ impl Args {
             settings: lab.sim.settings.effective(),
         };
         // What was found is printed even if it cannot be saved, and the other way round.
-        let saved = self.save(&mut result, &folder);
+        let saved = self.save(&mut result, &mut folder);
         let printed = output::print(match self.format {
             Format::Table => summary::render(&result),
             Format::Json => result.json(),
@@ -139,7 +139,8 @@ impl Args {
         }
     }
 
-    fn save(&self, result: &mut Exploration, folder: &Folder) -> Result<()> {
+    fn save(&self, result: &mut Exploration, folder: &mut Folder) -> Result<()> {
+        folder.clear()?;
         for found in result.outcome.discoveries_mut() {
             found.plan = folder.add_file(&found.plan, &found.yaml)?;
             found.confirm = found.targets.iter().map(|&target| self.confirm(found, folder, target)).collect();

@@ -72,7 +72,8 @@ impl Args {
         cluster::prepare(&work.cells.iter().map(|(_, cell)| cell).collect::<Vec<_>>(), &options)?;
         let signals = Signals::catch()?;
         let mut folder = Folder::open(self.out.as_deref())?;
-        folder.clear(&Vec::from_iter(work.plans.values().map(|(source, _)| source.as_str())))?;
+        folder.spare(work.plans.values().map(|(source, _)| source.as_str()))?;
+        folder.clear()?;
 
         let seed = self.pace.draw_seed();
         let schedule = Schedule {

@@ -3,9 +3,9 @@
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    audit::words::members,
     cli::output,
-    history::{Election, Entry, Event, PartitionState},
-    node::Node,
+    history::{Entry, Event, PartitionState},
     report::text,
 };
 
@@ -45,20 +45,13 @@ fn describe(event: &Event) -> Option<String> {
 }
 
 fn partition(state: &PartitionState) -> String {
-    let list = |nodes: &[Node]| nodes.iter().map(Node::to_string).collect::<Vec<_>>().join(", ");
     let leader = state.leader.map_or("none".into(), |leader| leader.to_string());
-    let how = match state.election {
-        None => "",
-        Some(Election::Clean) => " (elected from the ISR)",
-        Some(Election::Eligible) => " (elected as an eligible leader replica)",
-        Some(Election::LastKnown) => " (elected as the last known leader)",
-        Some(Election::Unclean) => " (elected uncleanly)",
-    };
-    let eligible = if state.elr.is_empty() { String::new() } else { format!(", eligible [{}]", list(&state.elr)) };
+    let how = state.election.map(|election| format!(" (elected {})", election.how())).unwrap_or_default();
+    let eligible = if state.elr.is_empty() { String::new() } else { format!(", eligible {}", members(&state.elr)) };
     format!(
-        "partition {}: leader {leader}{how}, epoch {}, ISR [{}]{eligible}",
+        "partition {}: leader {leader}{how}, epoch {}, ISR {}{eligible}",
         state.partition,
         state.epoch,
-        list(&state.isr)
+        members(&state.isr)
     )
 }

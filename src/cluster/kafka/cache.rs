@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use crate::cluster::reaper;
 
@@ -47,15 +48,10 @@ fn publish(built: &Path, partial: &Path, entry: &Path) -> io::Result<()> {
 }
 
 pub fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
-    fs::create_dir_all(to)?;
-    for entry in fs::read_dir(from)? {
+    for entry in WalkDir::new(from) {
         let entry = entry?;
-        let copy = to.join(entry.file_name());
-        if entry.file_type()?.is_dir() {
-            copy_folder(&entry.path(), &copy)?;
-        } else {
-            fs::copy(entry.path(), copy)?;
-        }
+        let copy = to.join(entry.path().strip_prefix(from).expect("the walk starts there"));
+        if entry.file_type().is_dir() { fs::create_dir_all(copy)? } else { _ = fs::copy(entry.path(), copy)? }
     }
     Ok(())
 }

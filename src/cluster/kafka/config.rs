@@ -1,6 +1,6 @@
 //! What Kafka's nodes are told: the cell's settings, from the one table, and the plumbing around them.
 
-use std::{cell::Cell, fs::File, net::SocketAddr, path::Path};
+use std::{fs::File, net::SocketAddr, path::Path};
 
 use anyhow::{Context, Result, bail};
 
@@ -91,35 +91,12 @@ impl Config {
     }
 }
 
-/// The topic settings that chaos itself acts on, as the steps have left them.
-pub struct LiveTopic {
-    pub flush_messages: Cell<u64>,
-    pub min_isr: Cell<u64>,
-}
-
-impl LiveTopic {
-    pub fn new(topic: &Properties) -> Result<LiveTopic> {
-        let live = LiveTopic { flush_messages: u64::MAX.into(), min_isr: 1.into() };
-        live.update(topic)?;
-        Ok(live)
-    }
-
-    pub fn update(&self, changes: &Properties) -> Result<()> {
-        for (key, live) in [(Key::FlushMessages, &self.flush_messages), (Key::MinInsyncReplicas, &self.min_isr)] {
-            if let Some(value) = changes.get(key.name()) {
-                live.set(value.parse()?);
-            }
-        }
-        Ok(())
-    }
-}
-
 pub fn elr(settings: &Settings) -> i16 {
     settings.flag(Key::EligibleLeaderReplicasVersion).into()
 }
 
 pub fn side(settings: &Settings, side: Side) -> Properties {
-    settings.properties(side).map(|property| (property.name.to_owned(), property.value)).collect()
+    settings.properties(side).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 pub fn properties<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Properties {

@@ -9,6 +9,7 @@ mod disk;
 mod java;
 mod metadata;
 mod nodes;
+mod power;
 mod records;
 mod release;
 mod replicas;

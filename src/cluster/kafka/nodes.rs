@@ -2,7 +2,6 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
     fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
@@ -18,10 +17,11 @@ use tokio::{sync::Semaphore, time::Instant};
 use super::{
     admin::Admin,
     cache,
-    config::{self, Config, LiveTopic},
-    disk::{self, Syncs},
+    config::{self, Config},
+    disk::{self, Log},
     java,
     metadata::Metadata,
+    power::{Replica, Syncs},
     release::Release,
     tool,
     wire::{self, Wire},
@@ -42,9 +42,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// the heartbeats of those already running stay on time.
 static STARTING: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(super::cores().div_ceil(2)));
 
-/// A broker, and one of its partitions.
-type Replica = (Node, u32);
-
 pub struct Blueprint {
     pub release: Release,
     pub shape: Shape,
@@ -63,9 +60,7 @@ pub struct Nodes {
     pub metadata: Rc<Metadata>,
     pub blueprint: Rc<Blueprint>,
     journal: Journal,
-    pub topic: Rc<LiveTopic>,
-    /// How each replica stood when `flush.messages` last changed.
-    marks: RefCell<BTreeMap<Replica, Syncs>>,
+    syncs: RefCell<Syncs>,
     pub data: DataFolder,
 }
 
@@ -99,8 +94,7 @@ impl Nodes {
             addresses,
             metadata: Rc::new(Metadata::new(journal, &data.of(Node::CONTROLLER))),
             journal: journal.clone(),
-            topic: Rc::new(LiveTopic::new(&config.topic)?),
-            marks: RefCell::default(),
+            syncs: Syncs::new(&config.topic)?.into(),
             blueprint,
             data,
         })
@@ -163,16 +157,14 @@ impl Nodes {
         self.addresses.apply(action).await?;
         match action {
             // The controller syncs its log before it acts on it, so it has nothing to lose.
-            Action::PowerLoss(nodes) => self.each_replica(nodes, |replica, data| {
-                let synced = self.syncs(replica, data)?.synced;
-                self.marks.borrow_mut().entry(replica).and_modify(|mark| *mark = Syncs { synced, log_end: synced });
-                disk::cut_to(data, replica.1, synced)
-            })?,
+            Action::PowerLoss(nodes) => {
+                self.each_replica(nodes, |replica, data| self.syncs.borrow_mut().lose_power(replica, data))?
+            }
             Action::Corrupt(nodes) => {
-                self.each_replica(nodes, |(_, partition), data| disk::flip_bit(data, partition))?
+                self.each_replica(nodes, |(_, partition), data| Log::open(data, partition)?.flip_bit())?
             }
             Action::Wipe(nodes) => {
-                self.marks.borrow_mut().retain(|(broker, _), _| !nodes.contains(broker));
+                self.syncs.borrow_mut().forget(nodes);
                 nodes.iter().try_for_each(|&broker| disk::format(&self.data.of(broker), broker))?;
             }
             Action::Start(nodes) if nodes.contains(&Node::CONTROLLER) => {
@@ -181,13 +173,10 @@ impl Nodes {
             Action::Set(settings) => {
                 self.admin.alter_topic(settings).await?;
                 if settings.contains_key(Key::FlushMessages.name()) {
-                    self.each_replica(&Vec::from_iter(self.blueprint.shape.broker_nodes()), |replica, data| {
-                        let syncs = self.syncs(replica, data)?;
-                        self.marks.borrow_mut().insert(replica, syncs);
-                        Ok(())
-                    })?;
+                    let brokers = Vec::from_iter(self.blueprint.shape.broker_nodes());
+                    self.each_replica(&brokers, |replica, data| self.syncs.borrow_mut().mark(replica, data))?;
+                    self.syncs.borrow_mut().follow(settings)?;
                 }
-                self.topic.update(settings)?;
                 let controller = Node::CONTROLLER;
                 retry(async || config::compare(controller, settings, &self.admin.topic_settings(controller).await?))
                     .await?;
@@ -205,11 +194,6 @@ impl Nodes {
             visited.with_context(|| format!("cannot use the files in {}", data.display()))?;
         }
         Ok(())
-    }
-
-    fn syncs(&self, replica: Replica, data: &Path) -> Result<Syncs> {
-        let earlier = self.marks.borrow().get(&replica).copied().unwrap_or_default();
-        disk::syncs(data, replica.1, earlier, self.topic.flush_messages.get())
     }
 
     pub async fn shut_down(&self) {

@@ -2,10 +2,12 @@
 //! A record is known by its value alone, so values that could name two records are never guessed at.
 
 mod import;
+mod legend;
 mod line;
 mod logs;
 mod names;
 
-pub use import::{Import, Legend};
+pub use import::Import;
+pub use legend::Legend;
 pub use line::{Line, Record};
 pub use names::Names;

@@ -84,7 +84,8 @@ impl Reader<'_> {
             }
             "set" => read_set(value, subject),
             "elect" => Ok(Step::Elect(
-                [Elect::Preferred, Elect::Unclean][value.choice("an election", &["preferred", "unclean"])?],
+                <Elect as strum::VariantArray>::VARIANTS
+                    [value.choice("an election", <Elect as strum::VariantNames>::VARIANTS)?],
             )),
             "let" => self.names.define(value, subject).map(Step::Let),
             "repeat" => {

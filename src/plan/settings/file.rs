@@ -1,25 +1,33 @@
-//! Reads the user's own settings files: Java properties, or a flat YAML map.
+//! Decides what the user's own settings files describe, and which of their values count.
 //! They hold secrets, so no error repeats a value, and only checked values of known settings are kept.
 
 use std::path::{Path, PathBuf};
 
-use java_properties::{LineContent, PropertiesIter};
-
-use super::{Choices, Key, Origin, Scope, Setting, near_miss, table::REFRESH};
-use crate::plan::{
-    Error, Result,
-    error::quote,
-    load::{has_extension, read_text},
-    yaml::{Content, Secrecy, Yaml},
+use super::{
+    Choices, Key, Origin, Scope, Setting,
+    entries::{self, Entry},
+    near_miss,
+    table::REFRESH,
 };
+use crate::plan::{Error, Result, error::quote};
 
 /// Keys that chaos skips, but that show what a file describes.
 const BROKER_SIGNS: [&str; 7] =
     ["listeners", "process.roles", "node.id", "broker.id", "log.dirs", "log.dir", "zookeeper.connect"];
 const PRODUCER_SIGNS: [&str; 2] = ["key.serializer", "value.serializer"];
 const CONSUMER_SIGNS: [&str; 4] = ["group.id", "auto.offset.reset", "key.deserializer", "value.deserializer"];
-
-const FLAT: &str = "copy the Kafka settings into a .properties file or a flat YAML map, one `name: value` a line";
+const LIBRDKAFKA_SIGNS: [&str; 10] = [
+    "metadata.broker.list",
+    "queue.buffering.max.messages",
+    "queue.buffering.max.kbytes",
+    "batch.num.messages",
+    "compression.codec",
+    "sasl.mechanisms",
+    "sasl.username",
+    "ssl.ca.location",
+    "socket.keepalive.enable",
+    "statistics.interval.ms",
+];
 
 /// What all the `--settings` files say together.
 #[derive(Clone, Debug, Default)]
@@ -27,21 +35,18 @@ pub struct Files {
     pub values: Choices,
     brokers: bool,
     producer: bool,
-    /// Where a producer's setting has librdkafka's spelling.
-    librdkafka: Option<String>,
-}
-
-struct Entry {
-    key: String,
-    /// None for a list.
-    value: Option<String>,
-    place: String,
+    /// A producer's file is written for librdkafka.
+    librdkafka: bool,
 }
 
 impl Files {
     pub fn read(paths: &[PathBuf]) -> Result<Files> {
         let mut files = Files::default();
         paths.iter().try_for_each(|path| files.add(path))?;
+        // The one default of librdkafka's that is less safe than Java's.
+        if files.librdkafka {
+            files.values.entry(Key::EnableIdempotence).or_insert((false.to_string(), Origin::Default));
+        }
         Ok(files)
     }
 
@@ -50,19 +55,8 @@ impl Files {
         self.brokers && setting.scope.is_server_side() || self.producer && setting.scope.reaches_producer()
     }
 
-    /// Unset values take the Java client's defaults, and this one is safer than librdkafka's.
-    pub fn caveat(&self) -> Option<String> {
-        let place = self.librdkafka.as_ref().filter(|_| !self.values.contains_key(&Key::EnableIdempotence))?;
-        Some(format!(
-            "{place} is written for librdkafka, where enable.idempotence is off by default. chaos takes Java's \
-             default, which is on: state it in the file, or the duplicates that retries make go untested"
-        ))
-    }
-
     fn add(&mut self, path: &Path) -> Result<()> {
-        let (file, text) = (path.display().to_string(), read_text(path)?);
-        let is_yaml = has_extension(path, &["yaml", "yml", "json"]);
-        let entries = if is_yaml { yaml_entries(&file, &text)? } else { properties_entries(&file, &text)? };
+        let entries = entries::read(path)?;
         let mut known = known_entries(&entries)?;
         refuse_strays(&entries, &known)?;
 
@@ -90,11 +84,10 @@ impl Files {
         if known.is_empty() {
             let help = "give a broker's or a producer's file that sets at least one of the settings in \
                         docs/settings.md, such as `default.replication.factor` or `acks`";
-            return Err(Error::new(file, "this file holds no setting that chaos knows", help));
+            return Err(Error::new(path.display().to_string(), "this file holds no setting that chaos knows", help));
         }
-        let in_librdkafkas_words = |(key, entry): &&(Key, &Entry)| is_producers_alone(*key) && entry.key != key.name();
-        self.librdkafka =
-            known.iter().find(in_librdkafkas_words).map(|(_, entry)| entry.place.clone()).or(self.librdkafka.take());
+        let in_librdkafkas_words = |(key, entry): &(Key, &Entry)| is_producers_alone(*key) && entry.key != key.name();
+        self.librdkafka |= producer && has(&LIBRDKAFKA_SIGNS) || known.iter().any(in_librdkafkas_words);
         self.brokers |= brokers;
         self.producer |= producer;
         known.into_iter().try_for_each(|(key, entry)| self.insert(key, entry))
@@ -187,51 +180,4 @@ fn checked_value(key: Key, entry: &Entry) -> Result<String> {
             refuse("has a value that it cannot take", format!("give it {kind}"))
         }
     })
-}
-
-fn properties_entries(file: &str, text: &str) -> Result<Vec<Entry>> {
-    // The library drops a last line that ends in a backslash, unless a line break follows.
-    let text = format!("{text}\n");
-    let lines: Vec<_> = text.lines().collect();
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let mut entries = Vec::new();
-    let mut heading = None;
-    for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
-        let line = line.map_err(|error| {
-            let place = error.line_number().map_or(file.to_owned(), |number| format!("{file}:{number}"));
-            Error::new(place, "this line has a `\\u` escape that cannot be read", "write a backslash as `\\\\`")
-        })?;
-        let place = format!("{file}:{}", line.line_number());
-        let written = lines.get(line.line_number() - 1).copied().unwrap_or_default();
-        let LineContent::KVPair(key, value) = line.consume_content() else { continue };
-        // Nested YAML under another extension would read as properties, with its structure lost.
-        if heading.is_some_and(|heading| indent(written) > heading) {
-            return Err(Error::new(place, "this file is nested YAML, which chaos cannot read", FLAT));
-        }
-        heading = (value.is_empty() && written.trim_end().ends_with(':')).then(|| indent(written));
-        entries.push(Entry { key, value: Some(value), place });
-    }
-    Ok(entries)
-}
-
-fn yaml_entries(file: &str, text: &str) -> Result<Vec<Entry>> {
-    let root = Yaml::parse(file, text, Secrecy::HoldsSecrets)?;
-    let pairs = match &root.content {
-        Content::Map(pairs) => pairs.as_slice(),
-        Content::Null => &[],
-        _ => return Err(root.error("this file is not a flat YAML map", FLAT)),
-    };
-    let entry = |(key, value): &(Yaml, Yaml)| {
-        if value.one_or_many().iter().any(|item| item.scalar().is_none()) {
-            let shape = match key.word() {
-                "spring" => " (a Spring configuration, under `spring`)",
-                "services" => " (a compose file, under `services`)",
-                _ => "",
-            };
-            return Err(key.error(format!("this file is nested YAML{shape}, which chaos cannot read"), FLAT));
-        }
-        let place = format!("{file}:{}", key.line);
-        Ok(Entry { key: key.word().to_owned(), value: value.scalar().map(str::to_owned), place })
-    };
-    pairs.iter().map(entry).collect()
 }

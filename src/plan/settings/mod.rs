@@ -1,6 +1,7 @@
 //! The one table of settings, and a cell's effective values.
 //! A value is always held as text in its one spelling, so equal settings compare equal.
 
+mod entries;
 mod file;
 mod near_miss;
 mod resolve;
@@ -84,9 +85,7 @@ impl Key {
         Key::named(name).ok_or_else(|| {
             let help = match near_miss::of(name).or_else(|| closest(name, TABLE.iter().flat_map(Setting::spellings))) {
                 Some(known) => format!("did you mean `{known}`?"),
-                None => {
-                    "use one of Kafka's names, such as `acks`; docs/settings.md lists those that chaos knows".into()
-                }
+                None => "leave it out, or choose one of those in docs/settings.md, such as `acks`".into(),
             };
             (format!("{} is not a setting that chaos knows", quote(name)), help)
         })
@@ -137,14 +136,6 @@ pub struct Settings {
     offered: bool,
 }
 
-/// A setting as one of Kafka's programs or clients names it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Property {
-    pub key: Key,
-    pub name: &'static str,
-    pub value: String,
-}
-
 impl Settings {
     /// The value in its one spelling: `all`, `true`, `leader-epoch`; empty for an unset `client.rack`.
     pub fn text(&self, key: Key) -> String {
@@ -183,16 +174,15 @@ impl Settings {
         TABLE.iter().map(|setting| (setting.name.to_owned(), describe(setting))).collect()
     }
 
-    /// What one side of a real Kafka run is to be told. An unset `client.rack` is left out.
-    pub fn properties(&self, side: Side) -> impl Iterator<Item = Property> {
+    /// What one side of a real Kafka run is to be told, under its own names. An unset `client.rack` is left out.
+    pub fn properties(&self, side: Side) -> impl Iterator<Item = (&'static str, String)> {
         TABLE.iter().filter(|setting| !self.value(setting.key).is_empty()).flat_map(move |setting| {
-            setting.mappings.iter().filter(move |mapping| mapping.side == side).map(|mapping| Property {
-                key: setting.key,
-                name: mapping.name.unwrap_or(setting.name),
-                value: match mapping.range {
+            setting.mappings.iter().filter(move |mapping| mapping.side == side).map(|mapping| {
+                let value = match mapping.range {
                     Some((least, most)) => self.number(setting.key).clamp(least, most).to_string(),
                     None => self.text(setting.key),
-                },
+                };
+                (mapping.name.unwrap_or(setting.name), value)
             })
         })
     }

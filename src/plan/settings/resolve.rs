@@ -66,7 +66,7 @@ impl Context {
             "workload.command runs only on the kafka target".to_owned()
         } else if number(ReplicationFactor) > self.brokers.into() {
             format!(
-                "{} needs more brokers than the plan's {} (its `cluster.brokers`)",
+                "{} needs more brokers than the plan's {}: raise `cluster.brokers` in your copy of it",
                 show(ReplicationFactor),
                 self.brokers
             )

@@ -89,7 +89,10 @@ impl Mapping {
 
 impl Setting {
     pub fn default_on(&self, target: Target) -> &'static str {
-        self.target_defaults[usize::from(target != Target::Kafka)]
+        match target {
+            Target::Kafka => self.target_defaults[0],
+            Target::Local | Target::Sim => self.target_defaults[1],
+        }
     }
 
     /// Its name, then its aliases.
@@ -173,7 +176,7 @@ pub static TABLE: &[Setting] = &[
         .about("Copies of each partition. The default is at most the number of brokers"),
     row(Key::MinInsyncReplicas, "min.insync.replicas", Scope::Topic, number(1, INT), "1")
         .maps(&[TOPIC])
-        .about("With a smaller ISR, `acks=all` writes are refused and the high watermark stands still"),
+        .about("With a smaller ISR, `acks=all` writes are refused and the high watermark stands still. A value above `replication.factor` counts as that"),
     row(Key::UncleanLeaderElectionEnable, "unclean.leader.election.enable", Scope::Topic, Kind::Flag, "false")
         .maps(&[TOPIC])
         .about("Lets a replica that is out of sync lead when no other can"),

@@ -171,7 +171,7 @@ fn the_users_own_producer_runs_only_on_kafka_and_is_offered_its_settings() {
 #[test]
 fn each_side_of_a_kafka_run_gets_its_own_names_and_ranges() {
     let cell = only_slot(&plan("settings: {batch.size: 0}"), Target::Kafka, &Overrides::default()).unwrap();
-    let told = |side, name| cell.settings.properties(side).find(|found| found.name == name).map(|found| found.value);
+    let told = |side, name| cell.settings.properties(side).find(|found| found.0 == name).map(|found| found.1);
     for (side, name, value) in [
         (Side::Topic, "min.insync.replicas", Some("1")),
         (Side::Controller, "broker.session.timeout.ms", Some("1500")),

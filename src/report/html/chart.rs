@@ -7,7 +7,7 @@ use askama::Template;
 use crate::{
     audit::{
         Timeline,
-        timeline::{self, Sample, State},
+        timeline::{self, Sample},
     },
     expect::Anomaly,
     report::{RunResult, text},
@@ -104,7 +104,7 @@ impl Lane {
         let y = lane_top(index);
         let starts = || lane.segments.iter().map(|segment| x(line, segment.from_ms));
         let bands = starts().zip(starts().skip(1).chain([RIGHT])).zip(&lane.segments);
-        let bands = bands.map(|((from, to), segment)| (from, to - from, name(segment.state)));
+        let bands = bands.map(|((from, to), segment)| (from, to - from, segment.state.into()));
         let height = |offset: u64| (offset as f64 / highest_offset as f64 * f64::from(LANE - LINE - 4)).round() as i32;
         let curve = |offset: fn(&Sample) -> u64| {
             staircase(lane.samples.iter().map(|sample| (x(line, sample.0), y + LANE - 2 - height(offset(sample)))))
@@ -116,16 +116,6 @@ impl Lane {
             log_end: curve(|sample| sample.1),
             high_watermark: curve(|sample| sample.2),
         }
-    }
-}
-
-fn name(state: State) -> &'static str {
-    match state {
-        State::Leader => "leader",
-        State::InSync => "in-sync",
-        State::Out => "out",
-        State::Frozen => "frozen",
-        State::Down => "down",
     }
 }
 

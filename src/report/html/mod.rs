@@ -13,7 +13,8 @@ use super::{
     Report, RunResult,
     comparison::{Cell, Comparison, Standing},
     grid::{self, Grid},
-    notes::{self, Notes},
+    notes::Notes,
+    summary,
     text::{self, printable},
 };
 
@@ -40,7 +41,7 @@ struct Section<'a> {
 pub fn render(report: &Report) -> String {
     let comparisons = report.comparisons();
     let sections = comparisons.iter().map(Section::new).collect();
-    Page { report, agreement: notes::agreement(&comparisons), sections }.render().expect("memory takes any write")
+    Page { report, agreement: summary::agreement(&comparisons), sections }.render().expect("memory takes any write")
 }
 
 impl<'a> Section<'a> {
@@ -70,7 +71,7 @@ fn settings(run: &RunResult) -> Vec<(String, String)> {
     let mut sources = BTreeMap::<_, Vec<_>>::new();
     for (key, setting) in run.settings.iter() {
         let offered = if setting.offered { " (offered, not confirmed)" } else { "" };
-        let source = (setting.from == "default", &setting.from);
+        let source = (setting.is_default(), &setting.from);
         sources.entry(source).or_default().push(format!("{key}={}{offered}", setting.value));
     }
     sources.into_iter().map(|((_, from), values)| (printable(from), printable(&values.join(", ")))).collect()

@@ -98,7 +98,7 @@ impl Clients {
         let watch = Watch {
             journal: journal.clone(),
             samples: kafka.samples.clone(),
-            topic: nodes.topic.clone(),
+            min_isr: settings.number(Key::MinInsyncReplicas),
             bootstrap: addresses.collect::<Vec<_>>().join(","),
             timers: stall::Timers::new(settings),
         };

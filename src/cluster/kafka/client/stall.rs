@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use crate::{
-    cluster::kafka::{config::LiveTopic, replicas::Samples},
+    cluster::kafka::replicas::Samples,
     history::{Journal, PartitionState, ProblemKind, Process, View},
     node::{Node, Peer},
     plan::settings::{Key, Settings},
@@ -47,7 +47,8 @@ pub struct Watch {
     pub journal: Journal,
     pub samples: Samples,
     pub bootstrap: String,
-    pub topic: Rc<LiveTopic>,
+    /// `min.insync.replicas` at the start.
+    pub min_isr: u64,
     pub timers: Timers,
 }
 
@@ -134,7 +135,7 @@ impl Watch {
         };
         // A consumer may rightly stay with any replica that answers it, in sync or not.
         let holds_no_consumer = |replica: &Node| view.node(*replica).process == Process::Down || is_in_step(replica);
-        state.isr.len() >= state.replicas.len().min(self.topic.min_isr.get() as usize)
+        state.commits_with(state.isr.len(), view.min_isr(self.min_isr))
             && state.isr.iter().all(is_in_step)
             && (is_producer || state.replicas.iter().all(holds_no_consumer))
     }
@@ -204,7 +205,7 @@ mod tests {
             journal: journal.clone(),
             samples: Samples::default(),
             bootstrap: String::new(),
-            topic: Rc::new(LiveTopic::new(&Default::default()).unwrap()),
+            min_isr: 1,
             timers: Timers {
                 request: 3 * SECOND,
                 backoff: SECOND,
