@@ -8,6 +8,7 @@ mod faulty_broker;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod library;
+mod limits;
 mod manual;
 mod orphans;
 mod out_folder;

@@ -155,18 +155,11 @@ fn a_closed_pipe_is_no_pass_and_the_reports_are_saved() {
     run(sandbox.command(QUICK).stderr(closed())).exits(0);
 }
 
-fn under_limit(sandbox: &Sandbox, limit: &str, arguments: &str) -> Outcome {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!(r#"ulimit {limit} && exec "$0" {arguments}"#), env!("CARGO_BIN_EXE_chaos")]);
-    shell.current_dir(sandbox.path("."));
-    finish(shell)
-}
-
 #[test]
 fn a_folder_that_takes_no_more_is_no_pass() {
     let sandbox = sandbox();
     sandbox.chaos(&format!("{QUICK} --out o")).exits(0);
-    under_limit(&sandbox, "-f 2", &format!("{QUICK} --out o")).exits(3).says("File too large");
+    sandbox.under_limit("-f 2", &format!("{QUICK} --out o")).exits(3).says("File too large");
     let stale = fs::read_to_string(sandbox.path("o/report.json")).unwrap_or_default();
     assert!(!stale.contains(r#""verdict": "pass""#), "{stale}");
     sandbox.chaos(&format!("{QUICK} --out p.yaml/o")).exits(2).says("cannot write to p.yaml/o");
@@ -195,8 +188,8 @@ fn a_disk_that_fills_up_still_gets_a_report_of_the_finished_runs() {
 #[test]
 fn a_low_limit_on_open_files_is_raised_or_else_named() {
     let sandbox = sandbox();
-    under_limit(&sandbox, "-S -n 5", QUICK).exits(0);
-    let starved = under_limit(&sandbox, "-n 5", QUICK).says("Too many open files");
+    sandbox.under_limit("-S -n 5", QUICK).exits(0);
+    let starved = sandbox.under_limit("-n 5", QUICK).says("Too many open files");
     assert!(matches!(starved.code, Some(2 | 3)), "{starved:#?}");
 }
 
@@ -206,8 +199,8 @@ fn the_limit_on_open_files_that_chaos_asks_for_is_enough() {
     sandbox.write("cut.yaml", "steps: [{cut: {from: b1, to: b2}}, heal, {wait: {acked: 100}}]");
     for plan in ["p.yaml", "cut.yaml"] {
         let command = format!("run {plan} --repeat 2 --jobs 2");
-        let refusal = under_limit(&sandbox, "-n 32", &command).exits(2).says("raise `ulimit -n`").stderr;
+        let refusal = sandbox.under_limit("-n 32", &command).exits(2).says("raise `ulimit -n`").stderr;
         let needed = refusal.split_once("may need ").unwrap().1.split(',').next().unwrap();
-        under_limit(&sandbox, &format!("-n {needed}"), &command).exits(0);
+        sandbox.under_limit(&format!("-n {needed}"), &command).exits(0);
     }
 }

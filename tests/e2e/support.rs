@@ -73,6 +73,14 @@ impl Sandbox {
     pub fn chaos(&self, arguments: &str) -> Outcome {
         finish(self.command(arguments))
     }
+
+    /// The same, after `ulimit` with these arguments.
+    pub fn under_limit(&self, limit: &str, arguments: &str) -> Outcome {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"ulimit {limit} && exec "$0" {arguments}"#), env!("CARGO_BIN_EXE_chaos")]);
+        shell.current_dir(self.0.path());
+        finish(shell)
+    }
 }
 
 pub fn finish(command: Command) -> Outcome {
