@@ -23,7 +23,9 @@ pub struct SettingFlags {
 
 impl SettingFlags {
     pub fn overrides(&self, matrix: &[String]) -> Result<Overrides> {
-        Ok(Overrides::new(&self.set, matrix, &self.settings)?)
+        let overrides = Overrides::new(&self.set, matrix, &self.settings)?;
+        overrides.remark().inspect(|remark| output::tell(&format!("note: {remark}")));
+        Ok(overrides)
     }
 
     /// These flags again, as they would be typed.

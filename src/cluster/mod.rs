@@ -25,7 +25,6 @@ use std::{
 use anyhow::Result;
 use async_trait::async_trait;
 
-pub use self::data::DATA_FOLDER;
 use crate::{
     action::Action,
     history::{Journal, Span},
@@ -122,6 +121,15 @@ pub fn default_jobs(target: Target) -> usize {
         Target::Sim => cores(),
     }
 }
+
+/// Whether a target may write a file or folder of this name in a run's folder.
+pub fn writes(name: &str) -> bool {
+    let is_node_log = name.strip_suffix(".log").is_some_and(|node| node.parse::<Node>().is_ok());
+    is_node_log || [data::DATA_FOLDER, CLIENTS_LOG, COMMAND_LOG].contains(&name)
+}
+
+const CLIENTS_LOG: &str = "clients.log";
+const COMMAND_LOG: &str = "command.log";
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

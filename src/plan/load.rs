@@ -16,13 +16,8 @@ use super::{
 use crate::text_file;
 
 /// Each argument is a file, a folder of plans, or the name of a built-in plan.
-/// A plan that is named twice is loaded once.
-pub fn load(arguments: &[String]) -> Result<Vec<Plan>> {
-    Ok(load_with_sources(arguments)?.into_iter().map(|(_, plan)| plan).collect())
-}
-
-/// Like [`load`], and pairs each plan with the argument that would load it alone.
-pub fn load_with_sources(arguments: &[String]) -> Result<Vec<(String, Plan)>> {
+/// Each plan comes once, with the argument that would load it alone.
+pub fn load(arguments: &[String]) -> Result<Vec<(String, Plan)>> {
     let mut plans: IndexMap<String, (String, Plan)> = IndexMap::new();
     for argument in arguments {
         for (source, plan) in load_one(argument)? {

@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use cell::*;
 pub use error::{Error, Result};
 use indexmap::IndexMap;
-pub use load::{load, load_with_sources};
+pub use load::load;
 pub use matrix::NotApplicable;
 pub use overrides::Overrides;
 pub use schema::schema;

@@ -45,6 +45,10 @@ impl Overrides {
         Ok(overrides)
     }
 
+    pub fn remark(&self) -> Option<String> {
+        self.files.remark()
+    }
+
     pub fn is_strict(&self) -> bool {
         self.strict || self.has_files()
     }

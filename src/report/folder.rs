@@ -16,7 +16,7 @@ use super::{
     ledger::{Ledger, Written, unusable},
     text,
 };
-use crate::{cluster::DATA_FOLDER, history::HISTORY_FILE};
+use crate::{cluster, history::HISTORY_FILE};
 
 pub const REPORT_FILE: &str = "report.json";
 const DEFAULT_PARENT: &str = "reports/runs";
@@ -115,9 +115,7 @@ impl Folder {
 
     /// Lists the logs and the data that the run left in its folder, so that a later command may replace them.
     pub fn end_run(&self, name: &Path) -> Result<()> {
-        let is_ours = |entry: &DirEntry| {
-            entry.depth() != 1 || entry.file_name() == DATA_FOLDER || entry.path().extension() == Some("log".as_ref())
-        };
+        let is_ours = |entry: &DirEntry| entry.depth() != 1 || entry.file_name().to_str().is_some_and(cluster::writes);
         let mut written = Vec::new();
         for entry in WalkDir::new(self.path.join(name)).min_depth(1).into_iter().filter_entry(is_ours) {
             let path = entry.with_context(|| self.cannot_write(name))?.path().strip_prefix(&self.path)?.to_owned();

@@ -12,7 +12,7 @@ const REPEATS_LEGEND: &str =
 
 pub fn render(report: &Report) -> String {
     let comparisons = report.comparisons();
-    let mut blocks = vec!["# chaos report".to_owned(), format!("**{}**", summary::conclusion(report))];
+    let mut blocks = vec!["# chaos report".to_owned(), format!("**{}**", escape(&summary::conclusion(report)))];
     blocks.extend(report.problems.iter().map(|problem| format!("> **Incomplete:** {}", escape(problem))));
     blocks.extend(summary::agreement(&comparisons).map(|agreement| escape(&agreement)));
     let commands = report.batches.iter().map(|batch| format!("    {}", text::printable(&batch.command)));

@@ -7,7 +7,7 @@ use super::{
     comparison::{Comparison, Standing},
     text,
 };
-use crate::audit::Verdict;
+use crate::audit::{Verdict, words};
 
 /// The whole report in one sentence.
 pub fn conclusion(report: &Report) -> String {
@@ -33,9 +33,13 @@ pub fn conclusion(report: &Report) -> String {
     let acked = report.runs.iter().fold(0, |sum: usize, run| sum.saturating_add(run.counts.acked as usize));
     let runs = format!("{} with {}", text::plural(report.runs.len(), "run"), text::plural(acked, "acked write"));
     let parts = if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) };
-    let left_out = match report.not_applicable.len() {
-        0 => String::new(),
-        cells => format!(" {} could not run (n/a).", text::plural(cells, "cell")),
+    let mut untested: IndexSet<_> = report.not_applicable.iter().map(|cell| text::printable(&cell.plan)).collect();
+    // A shard holds only some of the cells that run.
+    let is_whole = report.problems.is_empty() && !matches!(&report.batches[..], [only] if only.shard.is_some());
+    untested.retain(|plan| is_whole && report.runs.iter().all(|run| text::printable(&run.plan) != *plan));
+    let left_out = match Vec::from_iter(untested).as_slice() {
+        [] => String::new(),
+        plans => format!(" No cell of {} could run.", words::list(plans)),
     };
     format!("{verdict}. {runs}{parts}.{left_out}")
 }

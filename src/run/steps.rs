@@ -98,8 +98,8 @@ impl<'a> Player<'a> {
         let by_role = selector.0.iter().any(|term| matches!(term, Term::Role(..)));
         if by_role && !matches!(verb, Verb::Start | Verb::Resume) && stage.those_in(&nodes, states).is_empty() {
             return Err(stuck(
-                "it would do nothing, since a broker that is down or paused keeps its role for a while. \
-                 Wait for `leader: changed` or `isr` first, or name another broker",
+                "it would do nothing, since a broker that is down or paused can keep its role. \
+                 Name another broker, or wait for `leader: changed` before a second blow at the leader",
             ));
         }
         // The same bit would flip back.

@@ -134,15 +134,15 @@ async fn records(
         if let Some(left) = all_there_is(&view).map(|all| all.saturating_sub(before)).filter(|&left| left < count) {
             return Err(stuck(format!("it waits for {count} records, but workload.records leaves only {left}")));
         }
-        let partition = wait.partition.unwrap_or(0);
+        let watched = wait.partition.map_or(0..stage.cell.cluster.partitions, |only| only..only + 1);
+        let ailing = watched.clone().find(|&partition| !view.isr_is_full(partition));
+        let partition = ailing.unwrap_or(watched.start);
         let (got, state) = (counted(&view) - before, describe(&view, partition));
         let message = format!("only {got} of {count} records came within {limit:?}: {state}");
-        let shortfall = below_minimum(stage, &view, partition);
-        let can_serve = shortfall.is_empty() && view.links.are_whole() && view.isr_is_full(partition);
-        if can_serve && all_there_is(&view).is_some() && view.settled >= view.sent {
+        if ailing.is_none() && view.links.are_whole() && all_there_is(&view).is_some() && view.settled >= view.sent {
             return Err(stuck(format!("{message}, and workload.records leaves no more to send")));
         }
-        return Err(Problem { kind, message: message + &shortfall });
+        return Err(Problem { kind, message: message + &below_minimum(stage, &view, partition) });
     }
     Ok(())
 }

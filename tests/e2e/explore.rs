@@ -29,6 +29,7 @@ fn a_loss_is_shrunk_to_a_plan_that_fails_on_real_processes() {
     assert!(sandbox.read(&format!("found/{}", finding["plan"].as_str().unwrap())).contains("in 20 of 20"));
 
     sandbox.chaos("run found --target sim --out found").exits(2).says("is earlier output in --out");
+    sandbox.chaos("explore found --schedules 1 --out found").exits(2).says("is earlier output in --out");
     let command = finding["confirm"][0].as_str().unwrap().strip_prefix("chaos ").unwrap();
     let report = sandbox.chaos(&format!("{command} --format json")).exits(1).json();
     assert!(runs(&report)[0]["target"] == "local" && runs(&report)[0]["counts"]["lost"].as_u64() > Some(0));

@@ -101,9 +101,10 @@ fn a_fraction_of_a_millisecond_is_a_linger() {
 fn a_librdkafka_producer_is_not_idempotent_unless_it_says_so() {
     let run = |lines| team("acks=all", lines).chaos("run lost-answer --target sim --settings producer.properties");
     run("acks=all").exits(0);
+    run("acks=all\nkey.serializer=Strings\ncompression.codec=lz4").exits(0);
     run("request.required.acks=-1\nenable.idempotence=true").exits(0);
     for lines in ["request.required.acks=-1", "acks=all\nsasl.username=me"] {
-        run(lines).exits(1).says("duplicated").says("`enable.idempotence: true`");
+        run(lines).exits(1).says("is written for librdkafka").says("duplicated").says("`enable.idempotence: true`");
     }
 }
 
@@ -114,17 +115,16 @@ fn a_value_that_comes_from_the_plan_for_want_of_a_file_is_named() {
 }
 
 #[test]
-fn a_plan_that_cannot_test_the_files_is_not_passed_over() {
+fn a_plan_that_cannot_test_the_files_is_named_in_the_last_line() {
     let sandbox = team("factor=3", "factor=5");
     sandbox.write("five.yaml", "{cluster: {brokers: 5}, steps: [{wait: {acked: 10}}]}");
     let flags = "--target sim --settings server.properties";
-    sandbox.chaos(&format!("run five.yaml acks-table {flags}")).exits(2).says("acks-table cannot test your settings");
-    sandbox.write("three.yaml", "steps: [{wait: {acked: 10}}]");
-    sandbox.chaos(&format!("run . {flags}")).exits(0).says("1 cell could not run");
+    sandbox.chaos(&format!("run acks-table {flags}")).exits(2).says("raise `cluster.brokers`");
+    sandbox.chaos(&format!("run five.yaml acks-table {flags}")).exits(0).says("No cell of acks-table could run.");
 }
 
 #[test]
-fn a_final_read_that_is_empty_or_made_twice_decides_nothing() {
+fn an_empty_final_read_decides_nothing_and_of_two_the_last_counts() {
     let (sandbox, start) = (Sandbox::new(), "{\"name\":\"startup_complete\"}\n");
     let assigned = r#"{"name":"partitions_assigned","partitions":[{"topic":"t","partition":0}]}"#;
     let read =
@@ -136,5 +136,6 @@ fn a_final_read_that_is_empty_or_made_twice_decides_nothing() {
     };
     audit(read(&[])).exits(3);
     audit(read(&[]) + &read(&[0, 1])).exits(1);
-    audit(read(&[0, 1, 2]) + &read(&[0, 1])).exits(2).says("final.log:9: a second read of partition 0");
+    audit(read(&[0, 1, 2]) + &read(&[0, 1])).exits(1).says("lost is 1");
+    audit(read(&[0]) + &read(&[0, 1, 2])).exits(0);
 }

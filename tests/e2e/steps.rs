@@ -217,6 +217,9 @@ fn a_workload_that_has_run_out_is_no_outage() {
                  {wait: {consumed: 100}}]";
     play(&format!("settings: {{acks: 1}}\nworkload: {{records: 120}}\nsteps: {lossy}"))
         .has_problem(ProblemKind::Stuck, "leaves no more to send");
+    let one_offline = "cluster: {partitions: 2}\nsettings: {replication.factor: 1}\nworkload: {records: 300}\n\
+                       steps: [{wait: {acked: 50}}, {kill: b2}, {wait: {acked: 200}}]";
+    play(one_offline).has_problem(ProblemKind::Outage, "partition 1 had no leader");
 }
 
 #[test]

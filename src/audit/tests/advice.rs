@@ -27,6 +27,7 @@ fn only_another_replica_outlasts_the_wipe_of_the_only_one() {
     let advice = |other_fault| advice_after(other_fault, "a step");
     assert_eq!(advice_after(Action::Pause(nodes(&[1])), "pause: isr"), "null");
     assert_eq!(advice_after(Action::Heal, "let: {rest: followers}"), "null");
+    assert_eq!(advice_after(Action::Heal, "let: {disrupted: b2}"), r#"{"replication.factor":"2"}"#);
     assert_eq!(advice(Action::Heal), r#"{"replication.factor":"2"}"#);
     assert_eq!(advice(Action::Kill(nodes(&[2]))), r#"{"replication.factor":"3"}"#);
     assert_eq!(advice(Action::Pause(nodes(&[2, 3]))), r#"{"replication.factor":"2","min.insync.replicas":"2"}"#);

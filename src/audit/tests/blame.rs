@@ -1,10 +1,10 @@
-//! Which election and which step a loss is laid to.
+//! Which election and which step a loss is blamed on.
 
 use super::{Script, b, nodes, records};
 use crate::{
     action::{Action, Elect},
     expect::Anomaly,
-    history::{Election, Event},
+    history::{Election, Event, PartitionState},
     node::{Node, Peer},
 };
 
@@ -114,4 +114,23 @@ fn a_winner_that_was_out_of_sync_may_have_filled_its_log_with_other_records() {
     run.step(Action::Kill(nodes(&[2]))).step(Action::Resume(nodes(&[1]))).add(Event::Sent(records(10..14)));
     run.elect(&[1], Election::Eligible, Some(4));
     assert_eq!(losses(run.end(&[records(10..14)])), [loss("unreplicated-tail", 2, 10)]);
+}
+
+#[test]
+fn what_the_ending_does_is_not_blamed_on_the_last_step() {
+    let mut run = Script::new(&[("acks", "1")]);
+    run.step(Action::Heal).write(records(0..10), 0).add(Event::Ending).add(Event::Action(Action::Kill(nodes(&[1]))));
+    assert_eq!(losses(run.elect(&[2], Election::Clean, Some(0)).end(&[])), [("unreplicated-tail".into(), None, 10)]);
+}
+
+#[test]
+fn an_election_in_another_partition_explains_nothing() {
+    let mut run = Script::new(&[("acks", "1")]);
+    run.header.partitions = 2;
+    run.write(records(0..10), 0).step(Action::Kill(nodes(&[1])));
+    let (leader, election) = (Some(b(3)), Some(Election::Unclean));
+    run.add(Event::Partition(PartitionState { partition: 1, leader, epoch: 1, election, ..Default::default() }));
+    run.elect(&[2], Election::Clean, Some(0)).add(Event::FinalReadBegan { partition: 1 });
+    run.add(Event::FinalReadEnded { partition: 1, leader: b(3), replicas: nodes(&[3]), end: 0 });
+    assert_eq!(losses(run.end(&[])), [loss("unreplicated-tail", 1, 10)]);
 }

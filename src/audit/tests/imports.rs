@@ -123,6 +123,8 @@ fn what_no_read_reached_is_not_called_lost() {
     assert_eq!(outcome(&[sent()], Some(&(assigned("other") + &elsewhere))), (Verdict::Inconclusive, 0));
     // A group that has read the topic before finds nothing, whatever the log holds.
     assert_eq!(outcome(&[sent()], Some(&assigned("t"))), (Verdict::Inconclusive, 0));
+    let resumed = line("record_data", "t", 1, 5, 99);
+    assert_eq!(outcome(&[sent()], Some(&(assigned("t") + &resumed))), (Verdict::Inconclusive, 0));
 }
 
 #[test]

@@ -84,12 +84,13 @@ struct Exploration {
 
 impl Args {
     pub fn execute(mut self) -> Result<Verdict> {
-        let lab = Lab::new(&self.load()?, &self.settings.overrides(&[])?)?;
+        let (source, plan) = self.load()?;
+        let lab = Lab::new(&plan, &self.settings.overrides(&[])?)?;
         self.faults.sort();
         self.faults.dedup();
         let signals = Signals::catch()?;
         let mut folder = Folder::open(self.out.as_deref())?;
-        folder.spare(self.plan.as_deref())?;
+        folder.spare(source)?;
 
         let seed = self.pace.draw_seed();
         let jobs = self.pace.jobs.map_or_else(|| cluster::default_jobs(Target::Sim), usize::from);
@@ -129,10 +130,11 @@ impl Args {
         Ok(output::unless_undelivered(verdict, [saved.err(), printed.err()]))
     }
 
-    fn load(&self) -> Result<Plan> {
-        let Some(name) = &self.plan else { return Ok(Plan::blank("explore")) };
-        match <[Plan; 1]>::try_from(plan::load(std::slice::from_ref(name))?) {
-            Ok([plan]) => Ok(plan),
+    /// The plan, and the argument that loads it alone.
+    fn load(&self) -> Result<(Option<String>, Plan)> {
+        let Some(name) = &self.plan else { return Ok((None, Plan::blank("explore"))) };
+        match <[_; 1]>::try_from(plan::load(std::slice::from_ref(name))?) {
+            Ok([(source, plan)]) => Ok((Some(source), plan)),
             Err(plans) => {
                 bail!("{name} holds {} plans, and a search takes one\nhelp: name one of its files", plans.len())
             }

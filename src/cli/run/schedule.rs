@@ -57,7 +57,8 @@ impl Schedule<'_> {
             let tasks = cells.flat_map(|(index, (_, cell))| (1..=cell.repeat).map(move |repeat| (index, repeat)));
             let (alone, together): (Vec<_>, Vec<_>) =
                 tasks.partition(|&(index, _)| cluster::runs_alone(&self.work.cells[index].1));
-            self.share(&together, self.jobs.unwrap_or_else(|| cluster::default_jobs(target)), &mut observe);
+            let usual = || if together.len() > 1 { cluster::default_jobs(target) } else { 1 };
+            self.share(&together, self.jobs.unwrap_or_else(usual), &mut observe);
             self.share(&alone, 1, &mut observe);
         }
     }

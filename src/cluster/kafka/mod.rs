@@ -28,6 +28,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use sysinfo::System;
 
 use self::{
     client::Clients,
@@ -78,21 +79,17 @@ pub fn prepare(cells: &[&Cell], options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// A run keeps about two thirds of a core busy. With more runs, brokers restart so slowly that
-/// outages grow.
+/// A run keeps about two thirds of a core busy. With more runs than the idle cores can hold, brokers
+/// restart slowly and a starved controller fences them.
 pub fn default_jobs() -> usize {
-    let by_memory = available_memory().map_or(2, |bytes| (bytes / MEMORY_PER_RUN) as usize);
-    (3 * cores() / 2).min(by_memory).max(1)
-}
-
-/// On Linux: what is free on the machine, or the container's limit if that is less.
-fn available_memory() -> Option<u64> {
-    let number_after = |file: &str, label: &str| -> Option<u64> {
-        std::fs::read_to_string(file).ok()?.split_once(label)?.1.split_whitespace().next()?.parse().ok()
-    };
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    let free = number_after("/proc/meminfo", "MemAvailable:").map(|kilobytes| kilobytes << 10);
-    limits.into_iter().filter_map(|file| number_after(file, "")).chain(free).min()
+    let Ok(mut machine) = System::new() else { return 1 };
+    machine.refresh_cpu_usage();
+    std::thread::sleep(sysinfo::MINIMUM_CPU_UPDATE_INTERVAL);
+    machine.refresh_cpu_usage();
+    machine.refresh_memory();
+    let idle_cores = cores() as f32 * (1.0 - machine.global_cpu_usage() / 100.0);
+    let memory = machine.available_memory().min(machine.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory));
+    ((1.5 * idle_cores).round() as usize).min(3 * cores() / 2).min((memory / MEMORY_PER_RUN) as usize).max(1)
 }
 
 fn version(cell: &Cell) -> Result<Version> {

@@ -56,15 +56,18 @@ impl Import {
                 format!("the producers counted {claimed} acks, and their logs hold {held}: give each log whole");
             sink(Entry { us: 0, event: Event::Problem(Problem { kind: ProblemKind::Stuck, message }) });
         }
+        // A group that has read the topic before finds nothing in a partition, whatever the log holds.
+        let starts = logs.partitions.values().filter_map(|rows| Some(rows.final_reads.as_ref()?.first()?.offset));
+        let is_new_group = starts.max() == Some(0);
         let mut legend = Legend::new(logs.names, logs.topics.into_iter().collect(), logs.sources)?;
         let mut acks = Vec::new();
         for (partition, ((topic, number), rows)) in (0..).zip(logs.partitions) {
-            let Partition { acks: acked, mut reads, final_reads, .. } = rows;
+            let Partition { acks: acked, mut reads, final_reads } = rows;
             legend.add_partition(topic, number, acked)?;
             acks.extend(legend.ranked_acks(partition).into_iter().map(|row| (partition, row)));
             // The consumers may have shared the work as a group, so together they count as one.
             reads.sort_by_key(|row| row.ms);
-            let reached = has_final && final_reads.is_some();
+            let reached = final_reads.as_ref().is_some_and(|rows| is_new_group || !rows.is_empty());
             let log = final_reads.as_deref().unwrap_or(if has_final { &[] } else { &reads });
             let from = log.iter().map(|row| row.offset).min().unwrap_or(0);
             let end = log.iter().map(|row| row.offset + u64::from(row.count)).max().unwrap_or(0);

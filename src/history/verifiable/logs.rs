@@ -54,8 +54,6 @@ pub struct Partition {
     pub reads: Vec<Row>,
     /// `None` if the final read never came to this partition.
     pub final_reads: Option<Vec<Row>>,
-    /// The consumer that made those reads has been followed by another.
-    pub was_read: bool,
 }
 
 #[derive(Default)]
@@ -75,7 +73,7 @@ pub struct Logs {
     /// Some outcome had no timestamp.
     pub untimed: bool,
     pub has_consumer: bool,
-    /// The final read may have missed the log's end: it never shut down, or it read nothing, as a used group would.
+    /// The final read ended without shutting down, so it may have stopped before the log did.
     pub final_cut_short: bool,
 }
 
@@ -128,12 +126,7 @@ impl Logs {
                     self.source(&topic, &value, || place.to_string());
                     self.errors += 1;
                 }
-                Line::Read(record) => ensure!(
-                    !self.note_read(&record, is_final, &mut file).was_read,
-                    "{place}: a second read of partition {} begins here, and the first could hide what it lacks: \
-                     give --final the last read alone",
-                    record.partition
-                ),
+                Line::Read(record) => self.note_read(&record, is_final, &mut file),
                 Line::Assigned(places) if is_final => {
                     for (topic, number) in places {
                         self.partition(&topic, number).final_reads.get_or_insert_default();
@@ -144,9 +137,6 @@ impl Logs {
                 Line::Started => {
                     file.running = true;
                     self.living.clear();
-                    for partition in self.partitions.values_mut().filter(|_| file.verbose) {
-                        partition.was_read = partition.final_reads.as_ref().is_some_and(|rows| !rows.is_empty());
-                    }
                 }
                 Line::Stopped => file.running = false,
                 Line::Total(acked) => self.claimed = self.claimed.saturating_add(acked),
@@ -160,11 +150,11 @@ impl Logs {
             file.verbose || !file.consumed,
             "{path}: this consumer ran without --verbose, so its log names no records: run it again with --verbose"
         );
-        self.final_cut_short |= is_final && (file.running || file.damage.is_some() || !file.verbose);
+        self.final_cut_short |= is_final && (file.running || file.damage.is_some());
         Ok(())
     }
 
-    fn note_read(&mut self, record: &Record, is_final: bool, file: &mut Progress) -> &Partition {
+    fn note_read(&mut self, record: &Record, is_final: bool, file: &mut Progress) {
         file.verbose = true;
         self.has_consumer |= !is_final;
         let name = self.names.name(record.partition, &record.value);
@@ -172,8 +162,11 @@ impl Logs {
         let offset = record.offset.expect("a record that was read has an offset");
         let partition = self.partition(&record.topic, record.partition);
         let rows = if is_final { partition.final_reads.get_or_insert_default() } else { &mut partition.reads };
+        // A final read that begins again replaces the earlier one, which could hide what has been lost since.
+        if is_final && rows.first().is_some_and(|first| offset <= first.offset) {
+            rows.clear();
+        }
         append(rows, Row { owner: name.producer, count: 1, first: name.first, offset, ms });
-        partition
     }
 
     fn outcome_time(&mut self, ms: Option<u64>, file: &mut Progress) -> u64 {

@@ -14,6 +14,7 @@ use crate::plan::{Error, Result, error::quote};
 /// Keys that chaos skips, but that show what a file describes.
 const BROKER_SIGNS: [&str; 7] =
     ["listeners", "process.roles", "node.id", "broker.id", "log.dirs", "log.dir", "zookeeper.connect"];
+/// Only Java's producer has these.
 const PRODUCER_SIGNS: [&str; 2] = ["key.serializer", "value.serializer"];
 const CONSUMER_SIGNS: [&str; 4] = ["group.id", "auto.offset.reset", "key.deserializer", "value.deserializer"];
 const LIBRDKAFKA_SIGNS: [&str; 10] = [
@@ -35,8 +36,8 @@ pub struct Files {
     pub values: Choices,
     brokers: bool,
     producer: bool,
-    /// A producer's file is written for librdkafka.
-    librdkafka: bool,
+    /// A line that shows a producer's file to be written for librdkafka.
+    librdkafka: Option<String>,
 }
 
 impl Files {
@@ -44,7 +45,7 @@ impl Files {
         let mut files = Files::default();
         paths.iter().try_for_each(|path| files.add(path))?;
         // The one default of librdkafka's that is less safe than Java's.
-        if files.librdkafka {
+        if files.librdkafka.is_some() {
             files.values.entry(Key::EnableIdempotence).or_insert((false.to_string(), Origin::Default));
         }
         Ok(files)
@@ -53,6 +54,13 @@ impl Files {
     /// Whether a file describes the part of the system that has this setting, and so answers for it.
     pub fn cover(&self, setting: &Setting) -> bool {
         self.brokers && setting.scope.is_server_side() || self.producer && setting.scope.reaches_producer()
+    }
+
+    /// What the user should know about how their files were read.
+    pub fn remark(&self) -> Option<String> {
+        let (place, (_, origin)) = self.librdkafka.as_ref().zip(self.values.get(&Key::EnableIdempotence))?;
+        (*origin == Origin::Default)
+            .then(|| format!("{place} is written for librdkafka, where enable.idempotence is off by default"))
     }
 
     fn add(&mut self, path: &Path) -> Result<()> {
@@ -86,8 +94,12 @@ impl Files {
                         docs/settings.md, such as `default.replication.factor` or `acks`";
             return Err(Error::new(path.display().to_string(), "this file holds no setting that chaos knows", help));
         }
-        let in_librdkafkas_words = |(key, entry): &(Key, &Entry)| is_producers_alone(*key) && entry.key != key.name();
-        self.librdkafka |= producer && has(&LIBRDKAFKA_SIGNS) || known.iter().any(in_librdkafkas_words);
+        if producer && !has(&PRODUCER_SIGNS) {
+            let spelled = known.iter().find(|(key, entry)| is_producers_alone(*key) && entry.key != key.name());
+            let sign = || entries.iter().find(|entry| LIBRDKAFKA_SIGNS.contains(&entry.key.as_str()));
+            let line = spelled.map(|(_, entry)| *entry).or_else(sign);
+            self.librdkafka = line.map(|entry| entry.place.clone()).or(self.librdkafka.take());
+        }
         self.brokers |= brokers;
         self.producer |= producer;
         known.into_iter().try_for_each(|(key, entry)| self.insert(key, entry))

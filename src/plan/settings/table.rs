@@ -240,7 +240,7 @@ pub static TABLE: &[Setting] = &[
         .about("Who must hold a write before it is acknowledged: nobody, the leader, or the whole ISR"),
     row(Key::EnableIdempotence, "enable.idempotence", Scope::Producer, Kind::Flag, "true")
         .maps(&[JAVA, PRODUCER])
-        .about("Brokers drop a batch that they already hold. Defaults to false unless `acks` is all and `retries` above 0"),
+        .about("Brokers drop a batch that they already hold. Defaults to false unless `acks` is all and `retries` above 0, and in a file for librdkafka"),
     row(Key::Retries, "retries", Scope::Producer, number(0, INT), "2147483647")
         .aliases(&["message.send.max.retries"]).maps(&[JAVA, PRODUCER])
         .about("How often a batch may be sent again"),

@@ -3,7 +3,8 @@ use std::{fs, path::Path};
 use super::*;
 
 fn load_paths(paths: &[&Path]) -> Result<Vec<Plan>> {
-    load(&paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>())
+    let plans = load(&paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>())?;
+    Ok(plans.into_iter().map(|(_, plan)| plan).collect())
 }
 
 /// The same text as editors save it.

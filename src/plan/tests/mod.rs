@@ -19,7 +19,7 @@ fn plan(lines: &str) -> Plan {
 }
 
 fn built_in(name: &str) -> Plan {
-    load(&[name.to_owned()]).unwrap().remove(0)
+    load(&[name.to_owned()]).unwrap().remove(0).1
 }
 
 fn strings(words: &[&str]) -> Vec<String> {

@@ -22,6 +22,7 @@ use kafka_protocol::records::RecordBatchDecoder;
 use self::{command::Program, consumer::Consumer, librdkafka::Log, producer::Producer, stall::Watch};
 use super::{Kafka, TOPIC, admin::Admin, config, wire::take_batch};
 use crate::{
+    cluster::{CLIENTS_LOG, COMMAND_LOG},
     cluster::{Client, tasks::Tasks},
     history::{Event, Journal, ProblemKind, Reader, Span, record, verifiable::Names},
     node::Node,
@@ -102,7 +103,7 @@ impl Clients {
             bootstrap: addresses.collect::<Vec<_>>().join(","),
             timers: stall::Timers::new(settings),
         };
-        let path = kafka.folder.join("clients.log");
+        let path = kafka.folder.join(CLIENTS_LOG);
         let file = File::options().create(true).append(true).open(&path);
         let file = Arc::new(file.with_context(|| format!("cannot write {}", path.display()))?);
         let log = |client: String| Log { client, path: path.clone(), file: file.clone() };
@@ -144,7 +145,7 @@ impl Clients {
             ("CHAOS_KAFKA_CLASSPATH", nodes.blueprint.release.classpath.display().to_string()),
             ("CHAOS_PRODUCER_CONFIG", file.display().to_string()),
         ];
-        let (stderr, delivery) = (kafka.folder.join("command.log"), cell.settings.duration(Key::DeliveryTimeoutMs));
+        let (stderr, delivery) = (kafka.folder.join(COMMAND_LOG), cell.settings.duration(Key::DeliveryTimeoutMs));
         let (program, recording) =
             Program::start(words, &variables, stderr, delivery, self.naming.clone(), self.journal.clone())?;
         self.tasks.spawn("workload.command", recording);
