@@ -124,13 +124,13 @@ fn what_the_ending_does_is_not_blamed_on_the_last_step() {
 }
 
 #[test]
-fn an_election_in_another_partition_explains_nothing() {
+fn the_state_of_another_partition_explains_nothing() {
     let mut run = Script::new(&[("acks", "1")]);
     run.header.partitions = 2;
-    run.write(records(0..10), 0).step(Action::Kill(nodes(&[1])));
-    let (leader, election) = (Some(b(3)), Some(Election::Unclean));
-    run.add(Event::Partition(PartitionState { partition: 1, leader, epoch: 1, election, ..Default::default() }));
+    let other = PartitionState { partition: 1, leader: Some(b(1)), isr: nodes(&[1]), ..Default::default() };
+    run.add(Event::Partition(other)).write(records(0..10), 0).step(Action::Kill(nodes(&[1])));
     run.elect(&[2], Election::Clean, Some(0)).add(Event::FinalReadBegan { partition: 1 });
-    run.add(Event::FinalReadEnded { partition: 1, leader: b(3), replicas: nodes(&[3]), end: 0 });
-    assert_eq!(losses(run.end(&[])), [loss("unreplicated-tail", 1, 10)]);
+    run.add(Event::FinalReadEnded { partition: 1, leader: b(1), replicas: nodes(&[1]), end: 0 });
+    let explanation = run.end(&[]).audit().findings.remove(0).explanation;
+    assert!(explanation.contains("while the ISR was [b1, b2, b3]"), "{explanation}");
 }
