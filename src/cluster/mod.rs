@@ -29,7 +29,7 @@ use crate::{
     action::Action,
     history::{Journal, Span},
     node::Node,
-    plan::{Cell, Target},
+    plan::{Cell, Shape, Target},
 };
 
 /// A running cluster. Its futures may be dropped at any `await`: the runner bounds every call.
@@ -119,6 +119,14 @@ pub fn default_jobs(target: Target) -> usize {
         Target::Local => 6 * cores(),
         Target::Kafka => kafka::default_jobs(),
         Target::Sim => cores(),
+    }
+}
+
+/// How many of those runs this cell counts for. A larger Kafka starts more JVMs at once, and each has more peers.
+pub fn weight(cell: &Cell) -> usize {
+    match cell.target {
+        Target::Kafka => cell.cluster.nodes().count().pow(2).div_ceil(Shape::default().nodes().count().pow(2)),
+        Target::Local | Target::Sim => 1,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Spreads runs over threads. Targets take turns, so that the load of one cannot disturb the timers of another.
 
 use std::{
+    collections::BTreeMap,
     path::PathBuf,
     sync::{
         atomic::{AtomicUsize, Ordering},
@@ -55,11 +56,15 @@ impl Schedule<'_> {
         for &target in &self.work.targets {
             let cells = self.work.cells.iter().enumerate().filter(|(_, (_, cell))| cell.target == target);
             let tasks = cells.flat_map(|(index, (_, cell))| (1..=cell.repeat).map(move |repeat| (index, repeat)));
-            let (alone, together): (Vec<_>, Vec<_>) =
-                tasks.partition(|&(index, _)| cluster::runs_alone(&self.work.cells[index].1));
-            let usual = || if together.len() > 1 { cluster::default_jobs(target) } else { 1 };
-            self.share(&together, self.jobs.unwrap_or_else(usual), &mut observe);
-            self.share(&alone, 1, &mut observe);
+            let tasks = Vec::from_iter(tasks);
+            let usual = if self.jobs.is_none() && tasks.len() > 1 { cluster::default_jobs(target) } else { 1 };
+            let mut by_jobs = BTreeMap::<usize, Vec<Task>>::new();
+            for task in tasks {
+                let cell = &self.work.cells[task.0].1;
+                let jobs = self.jobs.unwrap_or(usual / cluster::weight(cell));
+                by_jobs.entry(if cluster::runs_alone(cell) { 1 } else { jobs.max(1) }).or_default().push(task);
+            }
+            by_jobs.iter().rev().for_each(|(&jobs, tasks)| self.share(tasks, jobs, &mut observe));
         }
     }
 
