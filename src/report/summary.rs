@@ -33,15 +33,20 @@ pub fn conclusion(report: &Report) -> String {
     let acked = report.runs.iter().fold(0, |sum: usize, run| sum.saturating_add(run.counts.acked as usize));
     let runs = format!("{} with {}", text::plural(report.runs.len(), "run"), text::plural(acked, "acked write"));
     let parts = if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) };
-    let mut untested: IndexSet<_> = report.not_applicable.iter().map(|cell| text::printable(&cell.plan)).collect();
-    // A shard holds only some of the cells that run.
-    let is_whole = report.problems.is_empty() && !matches!(&report.batches[..], [only] if only.shard.is_some());
-    untested.retain(|plan| is_whole && report.runs.iter().all(|run| text::printable(&run.plan) != *plan));
-    let left_out = match Vec::from_iter(untested).as_slice() {
+    let left_out = match untested_plans(report).as_slice() {
         [] => String::new(),
-        plans => format!(" No cell of {} could run.", words::list(plans)),
+        plans => format!(" No cell of {} could run.", text::printable(&words::list(plans))),
     };
     format!("{verdict}. {runs}{parts}.{left_out}")
+}
+
+/// The plans whose every cell is n/a. One shard or an unfinished report cannot tell, since it lacks runs.
+fn untested_plans(report: &Report) -> Vec<&str> {
+    if !report.problems.is_empty() || matches!(&report.batches[..], [only] if only.shard.is_some()) {
+        return Vec::new();
+    }
+    let plans: IndexSet<_> = report.not_applicable.iter().map(|cell| cell.plan.as_str()).collect();
+    plans.into_iter().filter(|&plan| report.runs.iter().all(|run| run.plan != plan)).collect()
 }
 
 /// Whether the targets agree, if there are any to compare.

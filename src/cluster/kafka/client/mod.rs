@@ -22,8 +22,7 @@ use kafka_protocol::records::RecordBatchDecoder;
 use self::{command::Program, consumer::Consumer, librdkafka::Log, producer::Producer, stall::Watch};
 use super::{Kafka, TOPIC, admin::Admin, config, wire::take_batch};
 use crate::{
-    cluster::{CLIENTS_LOG, COMMAND_LOG},
-    cluster::{Client, tasks::Tasks},
+    cluster::{CLIENTS_LOG, COMMAND_LOG, Client, tasks::Tasks},
     history::{Event, Journal, ProblemKind, Reader, Span, record, verifiable::Names},
     node::Node,
     plan::{
